@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.labelled import corpus_name, load, print_row
-from mailfilter.bayes.lesson import Change, Label, Lesson
-from mailfilter.bayes.model import Model
-from mailfilter.engine.policy import Policy, Verdict
+from mailfilter.judge import Policy, Verdict
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.sites import site_of
 

@@ -17,9 +17,9 @@ from benchmarks.imap_rig import ham_and_spam, labelled_mail, pour, scratch_site
 from benchmarks.labelled import mailfilter
 from benchmarks.processes import cpu_seconds, peak_megabytes
 from mailfilter.accounts.cycle import Cycle
-from mailfilter.accounts.fetching import Fetcher
-from mailfilter.accounts.first_start import FirstStart
+from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.imap.connection import Connection
 from mailfilter.login.session import connect
 from mailfilter.store.mailbox.folders import Folders

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from benchmarks.labelled import load
 from benchmarks.processes import resident_mb
-from mailfilter.bayes.lesson import INBOX, Label, Lesson, Origin
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.lesson import INBOX, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name

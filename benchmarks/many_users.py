@@ -19,16 +19,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmarks.labelled import load
-from mailfilter.bayes.lesson import Label
 from mailfilter.config.filter import FilterSettings
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.policy import Policy, Verdict
-from mailfilter.engine.teaching import teaching
+from mailfilter.judge import Policy, Verdict
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.door import teaching
+from mailfilter.teach.user_actions import Act, Deed
 
 ROUNDS, FOUND_ROUNDS = 50, 5
 SERIES = 4  # Of each corpus.

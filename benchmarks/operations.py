@@ -21,10 +21,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from msgspec.structs import replace
 
-from mailfilter.bayes.lesson import Label, Lesson
 from mailfilter.config import load_config
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.history import Entry

@@ -15,13 +15,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.labelled import load
-from mailfilter.bayes.lesson import Label, Lesson
-from mailfilter.bayes.model import REVISION
 from mailfilter.config.store import StoreSettings
 from mailfilter.daemon.upkeep import Upkeep
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
 from mailfilter.errors import StoreError
+from mailfilter.judge import Policy
+from mailfilter.judge.model import REVISION
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
 from mailfilter.store.history import Entry

@@ -17,12 +17,12 @@ from pathlib import Path
 
 from benchmarks.labelled import corpus_name, load, mailfilter, print_row
 from benchmarks.processes import peak_megabytes
-from mailfilter.bayes.folders.sorter import Sorter
-from mailfilter.bayes.lesson import Change, Label, Lesson
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import extract
+from mailfilter.sorter.sorter import Sorter
 from mailfilter.store import open_store
 
 FOLDERS = 100

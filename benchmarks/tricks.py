@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchmarks.labelled import corpus_name, load, print_row
-from mailfilter.bayes.lesson import Change, Label, Lesson
-from mailfilter.bayes.model import Model
-from mailfilter.engine.policy import Policy, Verdict
+from mailfilter.judge import Policy, Verdict
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import extract
 
 LARGE = 512 << 10

@@ -12,7 +12,9 @@ import pytest
 from mailfilter.cli import main
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.lesson import Lesson, Origin
+from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from tests.accounts.site import Site
 from tests.mailbag import first_lessons
@@ -172,3 +174,13 @@ def site_on(tmp_path):
 @pytest.fixture
 def site(server, site_on):
     return site_on(server)
+
+
+@pytest.fixture
+def teach(engine):
+    def teach_one(message, label, origin=Origin.TRAINED, folder=None):
+        news = engine.teach([Lesson(extract(message), label, origin, folder)])
+        engine.refresh()
+        return news
+
+    return teach_one

@@ -7,7 +7,7 @@ from email.policy import EmailPolicy
 from email.utils import formatdate
 from functools import cache, lru_cache
 
-from mailfilter.bayes.lesson import Label, Lesson
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 
 HAM_SUBJECTS = ["Notes from the planning meeting", "Lunch on Thursday", "Draft for review", "Choir rehearsal", "Rota"]

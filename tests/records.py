@@ -2,7 +2,7 @@
 
 import time
 
-from mailfilter.bayes.lesson import Label, Lesson, Origin
+from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store.history import Entry
 from mailfilter.store.lessons import PackedLesson

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from mailfilter.accounts.authserv import recognise_server
-from mailfilter.accounts.digest import send_digest
-from mailfilter.accounts.fetching import Fetcher
-from mailfilter.accounts.first_start import FirstStart
-from mailfilter.accounts.folders import Role
-from mailfilter.accounts.hold_off import HoldOff
-from mailfilter.accounts.inventory import Inventory
-from mailfilter.accounts.judging import InboxJudge
+from mailfilter.accounts.acting.digest import send_digest
+from mailfilter.accounts.acting.junk_rescue import JunkJudge
+from mailfilter.accounts.acting.moves import Mover, Moves
+from mailfilter.accounts.acting.new_mail import InboxJudge
+from mailfilter.accounts.acting.requests import take_requests
+from mailfilter.accounts.learning.first_start import FirstStart
+from mailfilter.accounts.learning.hold_off import HoldOff
+from mailfilter.accounts.learning.settled_mail import learn_settled_mail
 from mailfilter.accounts.mailbox import Mailbox, Renumbered
-from mailfilter.accounts.moves import Mover, Moves
-from mailfilter.accounts.requests import take_requests
-from mailfilter.accounts.scan import Scan, Scanner
-from mailfilter.accounts.second_opinion import JunkJudge
-from mailfilter.accounts.settled_mail import learn_settled_mail
-from mailfilter.bayes.lesson import INBOX
+from mailfilter.accounts.sync.authserv import recognise_server
+from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.inventory import Inventory
+from mailfilter.accounts.sync.scan import Scan, Scanner
+from mailfilter.lesson import INBOX
 
 
 class Pass(NamedTuple):

@@ -14,21 +14,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from mailfilter.accounts.complaints import Complaints
-from mailfilter.accounts.folders import Layout, Role
-from mailfilter.bayes.lesson import INBOX
+from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.config.account import Account
-from mailfilter.engine.deeds import Deed
-from mailfilter.engine.handover import hand_over
-from mailfilter.engine.policy import Policy
-from mailfilter.engine.policy.filing import Destinations
-from mailfilter.engine.teaching import Learned, teaching
 from mailfilter.engine.users import log_of_account, policy_of_account
 from mailfilter.imap.connection import Connection, Fetched, FolderStatus, lowered
 from mailfilter.imap.failures import Refused
+from mailfilter.judge import Policy
+from mailfilter.judge.filing import Destinations
+from mailfilter.lesson import INBOX
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.printable import printable
-from mailfilter.overview.wording import log_line
 from mailfilter.service import Context
+from mailfilter.status.wording import log_line
 from mailfilter.store.clock import DAY
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox import MoveRequests
@@ -36,6 +33,9 @@ from mailfilter.store.mailbox.enrolments import Enrolment, enrol
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.intents import Intents
 from mailfilter.store.mailbox.messages import Messages, Place
+from mailfilter.teach.door import Learned, teaching
+from mailfilter.teach.sharing.handover import hand_over
+from mailfilter.teach.user_actions import Deed
 
 DELETED = "\\deleted"
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from mailfilter.accounts.fetching import MAX_STRIKES
+from mailfilter.accounts.sync.fetching import MAX_STRIKES
 from mailfilter.accounts.watcher import Watcher, describe
 from mailfilter.config.account import Account
 from mailfilter.errors import ConfigError, MailfilterError

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from mailfilter.accounts.cycle import Cycle
-from mailfilter.accounts.fetching import Fetcher
-from mailfilter.accounts.first_start import FirstStart
+from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.mailbox import Interrupted, Mailbox, Renumbered
-from mailfilter.accounts.renames import follow_renames
-from mailfilter.bayes.lesson import INBOX
+from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.renames import follow_renames
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError, StoreError
 from mailfilter.imap.connection import Connection
 from mailfilter.imap.failures import ImapError, LoginRefused, Refused, Throttled
+from mailfilter.lesson import INBOX
 from mailfilter.login.credentials import CredentialError
 from mailfilter.login.session import connect
 from mailfilter.mail.printable import printable

@@ -14,9 +14,9 @@ from pathlib import Path
 from mailfilter.cli.ownership import hand_to_owner, share_with_group
 from mailfilter.config import Config, load_config
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.policy import Policy
 from mailfilter.engine.users import log_of_user
 from mailfilter.errors import MailfilterError, UsageError
+from mailfilter.judge import Policy
 from mailfilter.store import Store, open_store
 from mailfilter.store.sqlite import FILE_NAME
 
@@ -53,7 +53,7 @@ def read_config(args: Namespace, *, required: bool = False) -> Config:
     """Its accounts have the models and the state of their mailboxes, whatever has been edited."""
     config, folder = _config_as_written(args, required), state_dir(args)
     if config.account and (config.store.url or os.path.lexists(folder / FILE_NAME)):
-        from mailfilter.accounts.renames import follow_renames, with_their_models
+        from mailfilter.accounts.sync.renames import follow_renames, with_their_models
 
         # A store that fails is reported by whoever opens it next.
         with suppress(MailfilterError), closing(open_store(folder, config.store)) as store:

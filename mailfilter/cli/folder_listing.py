@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mailfilter.accounts.folders import Layout, Role
+from mailfilter.accounts.sync.folders import Layout, Role
 
 _USES = {
     Role.INBOX: "watched for new mail",

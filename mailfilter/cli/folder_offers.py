@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mailfilter.accounts.folders import Layout, Role
+from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.cli.prompts import ask, choose_some, confirm
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError, UsageError

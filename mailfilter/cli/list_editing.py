@@ -7,10 +7,10 @@ from mailfilter.cli.environment import config_path, model_name, open_state, read
 from mailfilter.config.filter import check_senders
 from mailfilter.daemon.lock import is_daemon_running
 from mailfilter.engine.chores import REFRESH_SECONDS
-from mailfilter.engine.policy.lists import tidy
 from mailfilter.errors import MailfilterError, UsageError
+from mailfilter.judge.lists import tidy
 from mailfilter.mail.printable import printable
-from mailfilter.overview.outcomes import effect_of, owner_name
+from mailfilter.status.outcomes import effect_of, owner_name
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 
 

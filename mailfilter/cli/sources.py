@@ -9,9 +9,9 @@ from typing import NamedTuple
 from mailfilter.cli.environment import model_name, open_state, read_config
 from mailfilter.config import Config
 from mailfilter.config.account import Account
-from mailfilter.engine.policy import Policy
 from mailfilter.engine.users import log_of_account, policy_of_account
 from mailfilter.errors import InputError, UsageError
+from mailfilter.judge import Policy
 from mailfilter.mail import sources
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import Store

@@ -7,17 +7,17 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from mailfilter.accounts.renames import with_their_models
+from mailfilter.accounts.sync.renames import with_their_models
 from mailfilter.config import LISTENERS, load_config
 from mailfilter.daemon.ports import Ports
 from mailfilter.daemon.supervision import Supervisor, configured_services
 from mailfilter.daemon.systemd import Notifier
-from mailfilter.engine.policy import Policy
 from mailfilter.errors import ConfigError, MailfilterError
+from mailfilter.judge import Policy
 from mailfilter.mta.listener import Listener
-from mailfilter.overview.loaded_config import fingerprint, note_loaded
-from mailfilter.overview.wording import counted
 from mailfilter.service import Context, Service
+from mailfilter.status.loaded_config import fingerprint, note_loaded
+from mailfilter.status.wording import counted
 
 HEARTBEAT_SECONDS = 5.0
 LINGER_SECONDS = 600.0  # How long a client may stay with the listener of an earlier config.

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mailfilter.errors import StoreError
-from mailfilter.overview.stoppages import DaemonState
+from mailfilter.status.stoppages import DaemonState
 
 FILE_NAME = "daemon.lock"
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import Chore, following_lessons
-from mailfilter.overview import CHART_DAYS
+from mailfilter.status import CHART_DAYS
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
 

@@ -7,14 +7,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config.store import StoreSettings
 from mailfilter.demo.installation import Installation
 from mailfilter.demo.mail_client import Letter, MailClient
 from mailfilter.demo.server import imap_server
 from mailfilter.engine import DEFAULT_MODEL
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
-from mailfilter.overview.wording import percent
+from mailfilter.status.wording import percent
 from mailfilter.store import Store, open_store
 from mailfilter.store.history import CORRECTIONS, DECISIONS, Action, Entry
 

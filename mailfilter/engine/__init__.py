@@ -12,18 +12,16 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from mailfilter.bayes.agreement import Impression, impressions
-from mailfilter.bayes.calibration import SelfTest
-from mailfilter.bayes.clues import Clue, spam_clues, telling_words
-from mailfilter.bayes.lesson import Label, Lesson
-from mailfilter.bayes.mixing import MIN_RUN
-from mailfilter.bayes.model import Model
-from mailfilter.bayes.spam import Score
-from mailfilter.engine.policy import Judgement, Policy, Reason, Verdict, is_trained
-from mailfilter.engine.pooling import Pool
 from mailfilter.engine.replicas import Replicas
 from mailfilter.engine.stored_lists import StoredLists
+from mailfilter.judge import Judgement, Policy, Reason, Verdict, is_trained
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract, extract
+from mailfilter.spam.bar import SelfTest
+from mailfilter.spam.clues import Clue, spam_clues, telling_words
+from mailfilter.spam.mixing import MIN_RUN
+from mailfilter.spam.model import Score
 from mailfilter.store import Store
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
@@ -31,6 +29,8 @@ from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import taught_by
 from mailfilter.store.sender_lists import SenderLists
+from mailfilter.teach.sharing.agreement import Impression, impressions
+from mailfilter.teach.sharing.pooling import Pool
 from mailfilter.tuning import on_judging_thread, on_learning_thread
 
 DEFAULT_MODEL = "default"

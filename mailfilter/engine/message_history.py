@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import INBOX, Label
-from mailfilter.engine.policy import Reason, Verdict
+from mailfilter.judge import Reason, Verdict
+from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.extract import Extract
 from mailfilter.store import Store
 from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry, first_extract

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mailfilter.bayes.model import Layer, Model
+from mailfilter.judge.model import Layer, Model
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer, layer_name, model_in, split_name
 from mailfilter.store.lessons.replica import Replica

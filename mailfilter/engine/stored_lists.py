@@ -1,6 +1,6 @@
 """The allow and block lists of the store, kept in memory."""
 
-from mailfilter.engine.policy.lists import Lists, is_one_address
+from mailfilter.judge.lists import Lists, is_one_address
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 

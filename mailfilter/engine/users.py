@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from mailfilter.config import Config
 from mailfilter.config.account import Account
 from mailfilter.engine import DEFAULT_MODEL
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.store import Store
 from mailfilter.store.layer_names import layer_name, user_of
 from mailfilter.store.mailbox.folders import Folders

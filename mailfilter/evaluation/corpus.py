@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.errors import InputError
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.sources import Files, chunks, read_message_file
 from mailfilter.mail.takeout import was_in_gmails_spam

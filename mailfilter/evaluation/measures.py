@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.policy import Verdict, logit
 from mailfilter.evaluation.replay import Outcome
+from mailfilter.judge import Verdict, logit
+from mailfilter.lesson import Label
 
 Scores = NDArray[np.float64]
 

@@ -7,14 +7,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mailfilter.bayes.lesson import Label, Lesson, Origin
-from mailfilter.bayes.textbook import Classifier, Fisher, NaiveBayes
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.policy import Judgement, Policy, Verdict
-from mailfilter.engine.teaching import doubtful
+from mailfilter.judge import Judgement, Policy, Verdict
+from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store import open_store
+from mailfilter.teach.door import doubtful
+from mailfilter.textbook import Classifier, Fisher, NaiveBayes
 
 METHODS = ("default", "classic", "fisher")
 NO_GUESS = "-"

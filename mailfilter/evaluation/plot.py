@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.evaluation.measures import area_above_roc, sorted_scores
 from mailfilter.evaluation.replay import Outcome
+from mailfilter.lesson import Label
 
 POINTS = 60
 LINEAR_BELOW = 0.1  # Percent. Axes are logarithmic above this, and still show zero.

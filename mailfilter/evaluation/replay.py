@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
-from mailfilter.bayes.lesson import Label, Lesson, Origin
 from mailfilter.errors import UsageError
 from mailfilter.evaluation.corpus import Corpus, Example
 from mailfilter.evaluation.methods import Answer, Method
+from mailfilter.lesson import Label, Lesson, Origin
 
 STEP = 500  # Messages held in memory at a time.
 FIRST_BATCH = 200  # What the daemon finds at its first start, when a habit is played.

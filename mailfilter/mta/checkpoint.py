@@ -1,11 +1,11 @@
 """Decides what happens to a message in transit. Works from memory alone, so the store can never delay mail."""
 
-from mailfilter.engine.policy import Verdict
+from mailfilter.judge import Verdict
 from mailfilter.mail.extract import extract
 from mailfilter.mta.decision import Decision, sending
 from mailfilter.mta.envelope import Envelope
+from mailfilter.mta.history_writer import Ledger
 from mailfilter.mta.judging import Judge, Judged
-from mailfilter.mta.ledger import Ledger
 from mailfilter.mta.spool import Content
 from mailfilter.mta.tagging import renamings
 from mailfilter.service import Context

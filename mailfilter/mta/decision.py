@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from mailfilter.bayes.clues import Clue
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.deeds import Act, Deed
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.headers import Edit
 from mailfilter.mta.envelope import Envelope
 from mailfilter.mta.judging import Judged
+from mailfilter.spam.clues import Clue
 from mailfilter.store.history import Action, Entry
+from mailfilter.teach.user_actions import Act, Deed
 
 _CLIENT_AND_ID = re.compile(r"from .*?\[(?:IPv6:)?([0-9a-fA-F:.]+)\].*?\bid ([\w-]+)")
 

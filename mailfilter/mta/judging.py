@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailfilter.bayes.clues import Clue
 from mailfilter.config import Config
 from mailfilter.config.transit import TransitSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.policy import Judgement, Verdict
-from mailfilter.engine.policy.terms import Reason
 from mailfilter.engine.users import log_of_user
+from mailfilter.judge import Judgement, Verdict
+from mailfilter.judge.terms import Reason
 from mailfilter.mail.headers import Edit
 from mailfilter.mta.envelope import Envelope
 from mailfilter.mta.spool import Content
 from mailfilter.mta.tagging import Tag, fields_to_edit
+from mailfilter.spam.clues import Clue
 from mailfilter.store.layer_names import model_in
 
 CLUES = 8

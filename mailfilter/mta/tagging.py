@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mailfilter.config.transit import TransitSettings
-from mailfilter.engine.policy import Judgement, Reason, Verdict
+from mailfilter.judge import Judgement, Reason, Verdict
 from mailfilter.mail.headers import Edit, Field, FieldFinder, edit_header
 from mailfilter.mail.printable import printable
 

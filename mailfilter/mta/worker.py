@@ -21,8 +21,8 @@ import uvloop
 from mailfilter.config import Config
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import following_lessons
-from mailfilter.engine.policy import Policy
 from mailfilter.errors import MailfilterError
+from mailfilter.judge import Policy
 from mailfilter.mta.server import DRAIN_SECONDS, Server
 from mailfilter.service import Context
 from mailfilter.store import open_store

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config.filter import is_sender
-from mailfilter.engine import corrections
-from mailfilter.engine.policy.lists import tidy
-from mailfilter.engine.teaching import release_held
 from mailfilter.errors import UsageError
-from mailfilter.overview.outcomes import effect_of, folder_name
-from mailfilter.overview.wording import counted
+from mailfilter.judge.lists import tidy
+from mailfilter.lesson import Label
+from mailfilter.status.outcomes import effect_of, folder_name
+from mailfilter.status.wording import counted
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Entry
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
+from mailfilter.teach import presses as corrections
+from mailfilter.teach.door import release_held
 from mailfilter.web.confirmations import Confirmation
 from mailfilter.web.visit import Visit
 

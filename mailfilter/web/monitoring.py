@@ -9,12 +9,12 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.errors import StoreError
-from mailfilter.overview.status import account_statuses
-from mailfilter.overview.stoppages import stoppages
+from mailfilter.lesson import Label
 from mailfilter.service import Context
+from mailfilter.status.health import account_statuses
+from mailfilter.status.stoppages import stoppages
 from mailfilter.store.history import Action
 from mailfilter.web.store_thread import StoreThread
 

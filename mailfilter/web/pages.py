@@ -8,21 +8,21 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from mailfilter.config.filter import is_sender
-from mailfilter.engine import corrections
-from mailfilter.engine.policy.lists import is_one_address, tidy
 from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import StoreError, UsageError
+from mailfilter.judge.lists import is_one_address, tidy
 from mailfilter.mail.unsubscribing import unsubscribe_link
-from mailfilter.overview import CHART_DAYS
-from mailfilter.overview.loaded_config import reload_notices
-from mailfilter.overview.outcomes import unfulfilled_moves, where
-from mailfilter.overview.reasons import reasons
-from mailfilter.overview.status import Counts, add_self_tests, first_day, read_status
+from mailfilter.status import CHART_DAYS
+from mailfilter.status.health import Counts, add_self_tests, first_day, read_status
+from mailfilter.status.loaded_config import reload_notices
+from mailfilter.status.outcomes import unfulfilled_moves, where
+from mailfilter.status.reasons import reasons
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.review import MOST_COUNTED, Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import EVERYONE, SenderList, SenderLists
+from mailfilter.teach import presses as corrections
 from mailfilter.web.confirmations import Confirmation
 from mailfilter.web.rendering import link, render
 from mailfilter.web.rows import Row, rows_of

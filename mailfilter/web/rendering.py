@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from mailfilter.mail.printable import printable
-from mailfilter.overview import outcomes, wording
+from mailfilter.status import outcomes, wording
 
 STATIC = Path(__file__).with_name("static")
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from mailfilter.overview.events import decision_event
+from mailfilter.status.events import decision_event
 from mailfilter.store import Store
 from mailfilter.store.history import Entry
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of

@@ -2,7 +2,7 @@ from mailfilter.accounts.single_pass import run_once
 from mailfilter.config import load_config
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.mail.extract import extract
 from mailfilter.service import Context
 from mailfilter.store import open_store

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 from tests.mailbag import compose, ham, spam
 from tests.servers.cyrus import cyrus
 from tests.servers.daemon import daemon, write_config

@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from mailfilter.accounts import fetching
 from mailfilter.accounts.cycle import Cycle
-from mailfilter.accounts.first_start import FirstStart
+from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.mailbox import Mailbox
-from mailfilter.bayes.lesson import Label
+from mailfilter.accounts.sync import fetching
 from mailfilter.errors import StoreError
 from mailfilter.imap.failures import ImapError
+from mailfilter.lesson import Label
 from mailfilter.login.session import connect
 from mailfilter.mail.body import MAX_TEXT_BYTES
 from mailfilter.mail.extract import extract

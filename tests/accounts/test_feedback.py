@@ -2,11 +2,11 @@
 
 import pytest
 
-from mailfilter.accounts.feedback import Arrival, Earlier, Meaning, after_arrival, meaning_of
-from mailfilter.bayes.lesson import Label, Origin
-from mailfilter.engine.deeds import Act, Deed, origin_of
+from mailfilter.accounts.learning.arrivals import Arrival, Earlier, Meaning, after_arrival, meaning_of
+from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.mailbox.messages import JUNK, Hand, Known
+from mailfilter.teach.user_actions import Act, Deed, origin_of
 
 GONE, STAYS, JUST_CAME = Earlier
 

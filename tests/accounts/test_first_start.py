@@ -2,8 +2,9 @@ import logging
 from itertools import count
 from unittest.mock import Mock
 
-from mailfilter.accounts import first_start, inventory
-from mailfilter.bayes.lesson import Label
+from mailfilter.accounts.learning import first_start
+from mailfilter.accounts.sync import inventory
+from mailfilter.lesson import Label
 from tests.mailbag import ham, spam
 from tests.servers.dovecot import SEEN, dovecot
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailfilter.accounts.folders import Layout, Role
+from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.config.account import Account
 from mailfilter.imap.connection import ListedFolder
 from mailfilter.imap.wire import uid_sets

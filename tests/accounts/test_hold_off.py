@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from mailfilter.accounts.disputes import ALIKE, is_at_odds, settle
-from mailfilter.bayes.lesson import Label, Lesson
-from mailfilter.engine.policy import Verdict
+from mailfilter.accounts.learning.disputes import ALIKE, is_at_odds, settle
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store.mailbox.hold_offs import HoldOffs
 from tests.mailbag import compose, ham, spam

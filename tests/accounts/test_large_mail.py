@@ -5,7 +5,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from mailfilter.accounts.large_mail import ranges_to_fetch
+from mailfilter.accounts.sync.large_mail import ranges_to_fetch
 from mailfilter.mail.extract import extract
 from mailfilter.store.packing import unpack_extract
 from tests.mailbag import SPAM_SENTENCES

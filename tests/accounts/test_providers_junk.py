@@ -2,8 +2,8 @@
 
 import pytest
 
-from mailfilter.accounts.second_opinion import Opinion, opinion_of
-from mailfilter.engine.policy import Judgement, Policy, Reason, Verdict
+from mailfilter.accounts.acting.junk_rescue import Opinion, opinion_of
+from mailfilter.judge import Judgement, Policy, Reason, Verdict
 from mailfilter.mail.extract import extract
 from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search

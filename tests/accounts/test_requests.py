@@ -1,9 +1,9 @@
 """Moves that are asked for outside the mail client: their state, and a history that says only what happened."""
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.corrections import correct
 from mailfilter.engine.message_history import histories_of
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
+from mailfilter.teach.presses import correct
 from tests.mailbag import spam
 from tests.servers.quirks import Quirks, quirk_proxy
 

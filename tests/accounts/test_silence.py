@@ -2,7 +2,7 @@
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 from tests.login.providers import Gmail
 from tests.mailbag import ham, spam
 from tests.servers.dovecot import SEEN

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.corrections import correct, reverse
 from mailfilter.engine.message_history import histories_of
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
+from mailfilter.teach.presses import correct, reverse
 from tests.mailbag import ham, spam
 
 FOLDERS = ["INBOX", "Junk", "Receipts", "Old"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.sqlite import FILE_NAME

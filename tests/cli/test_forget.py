@@ -1,6 +1,6 @@
 """`forget` erases a message wherever it waits to be learned."""
 
-from mailfilter.bayes.lesson import Label, Lesson
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import layer_name

@@ -3,9 +3,9 @@ import signal
 
 import pytest
 
-from mailfilter.bayes.lesson import Origin
-from mailfilter.engine.policy import Reason
-from mailfilter.overview.wording import because
+from mailfilter.judge import Reason
+from mailfilter.lesson import Origin
+from mailfilter.status.wording import because
 from tests.mailbag import first_lessons, ham
 from tests.records import account, days_ago, decision, lesson
 from tests.servers.ports import free_port

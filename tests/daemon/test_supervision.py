@@ -13,8 +13,8 @@ from mailfilter.daemon.lifecycle import Daemon
 from mailfilter.daemon.supervision import Supervisor
 from mailfilter.daemon.systemd import Notifier
 from mailfilter.daemon.upkeep import DAY, Chore, Upkeep
-from mailfilter.engine.policy import Verdict
 from mailfilter.errors import ConfigError, StoreError
+from mailfilter.judge import Verdict
 from mailfilter.service import Context
 from tests.mailbag import first_lessons, spam
 from tests.records import decision

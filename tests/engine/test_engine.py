@@ -6,17 +6,17 @@ from itertools import pairwise
 
 import pytest
 
-from mailfilter.bayes.lesson import Change, Label, Lesson, Origin
-from mailfilter.bayes.model import Model
-from mailfilter.bayes.vetting import without_contradictions
 from mailfilter.config.filter import FilterSettings
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy, Reason, Verdict
+from mailfilter.judge import Policy, Reason, Verdict
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Change, Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store import lessons as lesson_log
 from mailfilter.store import open_store
 from mailfilter.store.lessons import PackedLesson
+from mailfilter.teach.vetting import without_contradictions
 from tests.mailbag import compose, first_lessons, ham, spam
 
 UNSEEN = [make(number) for number in range(1000, 1010) for make in (ham, spam)]

@@ -6,16 +6,17 @@ import random
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.bayes.model import Model
-from mailfilter.engine import Engine, training
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.policy import Policy, Verdict
-from mailfilter.engine.teaching import teaching
-from mailfilter.engine.training import example, train
+from mailfilter.engine import Engine
+from mailfilter.judge import Policy, Verdict
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.packing import pack_state
+from mailfilter.teach import training
+from mailfilter.teach.door import teaching
+from mailfilter.teach.training import example, train
+from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import compose, ham, spam
 
 

@@ -5,10 +5,10 @@ from email.message import EmailMessage
 
 import pytest
 
-from mailfilter.bayes.clue_names import clue_name
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.policy import Verdict
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
+from mailfilter.spam.clue_names import clue_name
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, compose, ham, spam
 
 GOOD_WORDS = " ".join(HAM_SENTENCES)

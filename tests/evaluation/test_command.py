@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from mailfilter.bayes.lesson import Label, Lesson
 from mailfilter.errors import InputError
 from mailfilter.evaluation.corpus import read_index
+from mailfilter.lesson import Label, Lesson
 from tests.mailbag import compose, ham, spam
 
 

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from mailfilter.bayes.lesson import Origin
 from mailfilter.evaluation.corpus import Corpus
 from mailfilter.evaluation.methods import Answer
 from mailfilter.evaluation.replay import FIRST_BATCH, HABITS, KEPT_DELAY, hold_out, replay
+from mailfilter.lesson import Origin
 
 
 class Recorder:

@@ -10,9 +10,9 @@ import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
-from mailfilter.bayes.lesson import Change
-from mailfilter.bayes.model import Model
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.judge.model import Model
+from mailfilter.lesson import Change
 from mailfilter.mail.body import MAX_TEXT_BYTES
 from mailfilter.mail.extract import extract
 from mailfilter.mail.html import MAX_TAGS

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from mailfilter.bayes.lesson import Label, Lesson
-from mailfilter.engine.policy import Verdict
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from tests.mailbag import compose
 

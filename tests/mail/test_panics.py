@@ -1,4 +1,4 @@
-from mailfilter.engine.policy import Reason
+from mailfilter.judge import Reason
 from mailfilter.mail import decoding
 from tests.mailbag import spam
 

@@ -10,7 +10,7 @@ import uvloop
 from mailfilter.config import load_config
 from mailfilter.daemon.ports import Ports
 from mailfilter.daemon.supervision import Supervisor, configured_services
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.service import Context
 from tests.mta.clients import SmtpClient
 from tests.mta.next_hop import NextHop

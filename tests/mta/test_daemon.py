@@ -10,7 +10,7 @@ import pytest
 
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.store import open_store
 from tests.mailbag import first_lessons, ham, spam
 from tests.mta.clients import MilterClient, SmtpClient, milter_steps

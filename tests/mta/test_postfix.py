@@ -14,7 +14,7 @@ import tomlkit
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from mailfilter.bayes.lesson import Label, Lesson
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
 from tests.mailbag import ham, seminar, spam

@@ -2,12 +2,12 @@
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.teaching import teaching
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
 from mailfilter.store.searching import Search
+from mailfilter.teach.door import teaching
+from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import seminar
 from tests.mta.clients import MilterClient, on_the_wire
 from tests.mta.next_hop import HANG_UP

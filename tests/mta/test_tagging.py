@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mailfilter.config.transit import TransitSettings
-from mailfilter.engine.policy import Judgement, Reason, Verdict
+from mailfilter.judge import Judgement, Reason, Verdict
 from mailfilter.mail.extract import extract
 from mailfilter.mail.headers import edit_header
 from mailfilter.mta.judging import Judged

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.teaching import teaching
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
+from mailfilter.teach.door import teaching
+from mailfilter.teach.user_actions import Act, Deed
 from tests.mta.clients import MilterClient
 from tests.scenarios.trust_stories import SETTINGS, Stories
 

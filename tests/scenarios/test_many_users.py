@@ -2,8 +2,8 @@
 
 import tomlkit
 
-from mailfilter.bayes.lesson import Label, Lesson
 from mailfilter.config import load_config
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract
 from mailfilter.service import Context
 from mailfilter.store.layer_names import layer_name

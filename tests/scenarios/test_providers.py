@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from tests.login.providers import PROVIDERS, QQ, Microsoft, Yahoo
 from tests.mailbag import ham, spam

@@ -8,7 +8,7 @@ import pytest
 from mailfilter.accounts.single_pass import run_once
 from mailfilter.config import load_config
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.service import Context
 from mailfilter.store import open_store
 from tests.mailbag import compose, ham, seminar, spam

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from mailfilter.engine.policy import Policy
-from mailfilter.overview.stoppages import stoppages
+from mailfilter.judge import Policy
+from mailfilter.status.stoppages import stoppages
 from mailfilter.store import problems
 from mailfilter.store.problems import Problems
 from tests.mailbag import spam

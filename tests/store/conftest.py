@@ -4,7 +4,7 @@ import pytest
 
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
 from mailfilter.store import open_store
 from tests.servers.postgresql import postgresql
 

@@ -7,8 +7,8 @@ import zstandard
 
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
 from mailfilter.errors import InputError
+from mailfilter.judge import Policy
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.backup.exporting import write_backup

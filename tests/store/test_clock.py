@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.daemon.upkeep import Upkeep
+from mailfilter.lesson import Label
 from mailfilter.store import lessons
 from mailfilter.store.clock import DAY
 from mailfilter.store.lessons import PackedLesson

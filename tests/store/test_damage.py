@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy, Verdict
 from mailfilter.errors import StoreError
+from mailfilter.judge import Policy, Verdict
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as search
 from hypothesis import strategies as st
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.errors import StoreError
+from mailfilter.lesson import Label
 from tests.waiting import wait_for
 
 

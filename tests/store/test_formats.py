@@ -9,8 +9,8 @@ import pytest
 
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy, Verdict
 from mailfilter.errors import StoreError
+from mailfilter.judge import Policy, Verdict
 from mailfilter.store import open_store, schema
 from mailfilter.store.postgresql import Postgresql
 from mailfilter.store.sqlite import FILE_NAME

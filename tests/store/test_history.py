@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from mailfilter.accounts import single_pass
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.policy import Verdict
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label
 from mailfilter.login.oauth import token_path
 from mailfilter.mail.extract import extract
 from mailfilter.private_files import write_private

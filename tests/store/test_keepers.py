@@ -2,8 +2,8 @@
 
 import pytest
 
-from mailfilter.bayes import agreement
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
+from mailfilter.teach.sharing import agreement
 from tests.mailbag import seminar
 from tests.records import days_ago, decision
 from tests.store.users import junked_for, report_run, shared_lessons, teach

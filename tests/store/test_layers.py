@@ -7,15 +7,15 @@ from unittest.mock import Mock
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine, replicas
-from mailfilter.engine.deeds import Act
-from mailfilter.engine.policy import Policy, Reason, Verdict
-from mailfilter.engine.training import example, train
+from mailfilter.judge import Policy, Reason, Verdict
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.held import HeldLessons
+from mailfilter.teach.training import example, train
+from mailfilter.teach.user_actions import Act
 from tests.mailbag import ham, seminar, spam
 from tests.store.backups import backup_of, restore
 from tests.store.users import junked_for, layer, report_run, shared_lessons, teach

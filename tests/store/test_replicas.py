@@ -3,9 +3,9 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from mailfilter.bayes.lesson import Label, Lesson
 from mailfilter.engine import Engine
-from mailfilter.engine.policy import Policy
+from mailfilter.judge import Policy
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from tests.mailbag import first_lessons, ham, spam
 

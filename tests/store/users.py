@@ -1,11 +1,11 @@
 """What the users of a shared model do, and what comes of it."""
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.policy import Verdict
-from mailfilter.engine.teaching import teaching
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.door import teaching
+from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import seminar
 
 

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from mailfilter.accounts.folders import Layout
+from mailfilter.accounts.sync.folders import Layout
 from mailfilter.accounts.watcher import NO_IDLE_SECONDS
-from mailfilter.bayes.lesson import INBOX
 from mailfilter.cli.environment import config_path, open_state, read_config, state_dir
 from mailfilter.cli.folder_listing import NO_JUNK_YET
 from mailfilter.config import LISTENERS, Config
@@ -23,14 +22,15 @@ from mailfilter.config.address import parse_address
 from mailfilter.config.transit import RelaySettings, TransitSettings
 from mailfilter.daemon.lock import daemon_state, is_daemon_running
 from mailfilter.errors import MailfilterError, StoreError
+from mailfilter.lesson import INBOX
 from mailfilter.login.session import connect
 from mailfilter.mail.printable import printable
 from mailfilter.mta import smtp
 from mailfilter.mta.maildirs import watched
 from mailfilter.mta.sockets import listening_on
-from mailfilter.overview.status import lesson_notices, read_status
-from mailfilter.overview.stoppages import DaemonState, stoppages
-from mailfilter.overview.wording import counted
+from mailfilter.status.health import lesson_notices, read_status
+from mailfilter.status.stoppages import DaemonState, stoppages
+from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Folders
 
 AT_ONCE = 8  # Accounts often share a server, which may limit the connections from one address.

@@ -6,17 +6,17 @@ from functools import partial
 
 import msgspec
 
-from mailfilter.bayes.model import Model
 from mailfilter.cli.environment import open_engine
 from mailfilter.cli.json_lines import json_lines
 from mailfilter.cli.parallel import map_in_order
 from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Keyed, Sources, extracts_in
 from mailfilter.cli.streams import complain
-from mailfilter.engine.policy import Judgement, Policy, lessons_needed
+from mailfilter.judge import Judgement, Policy, lessons_needed
+from mailfilter.judge.model import Model
 from mailfilter.mail.printable import printable
 from mailfilter.mail.sources import Files
-from mailfilter.overview.wording import more_lessons
+from mailfilter.status.wording import more_lessons
 
 
 class Line(msgspec.Struct):

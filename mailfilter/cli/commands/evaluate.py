@@ -10,15 +10,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config import Config, load_config
-from mailfilter.engine.policy import Policy
 from mailfilter.errors import InputError, UsageError, how_to_add
 from mailfilter.evaluation import report
 from mailfilter.evaluation.corpus import Corpus
 from mailfilter.evaluation.measures import suggest_threshold
 from mailfilter.evaluation.methods import METHODS, scratch_method
 from mailfilter.evaluation.replay import HABITS, Outcome, hold_out, replay
+from mailfilter.judge import Policy
+from mailfilter.lesson import Label
 
 PLOT_FILE = "evaluation.png"
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import msgspec
 
-from mailfilter.bayes.clues import Clue
 from mailfilter.cli.commands.classify import Line, say_what_is_needed
 from mailfilter.cli.environment import open_engine
 from mailfilter.cli.json_lines import json_line
@@ -17,8 +16,9 @@ from mailfilter.errors import InputError
 from mailfilter.mail.extract import extract
 from mailfilter.mail.printable import printable
 from mailfilter.mail.sources import messages
-from mailfilter.overview.reasons import reasons, weighed_reasons
-from mailfilter.overview.wording import percent
+from mailfilter.spam.clues import Clue
+from mailfilter.status.reasons import reasons, weighed_reasons
+from mailfilter.status.wording import percent
 from mailfilter.store.layer_names import split_name
 
 

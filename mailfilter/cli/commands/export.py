@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from mailfilter.cli.environment import open_state, read_config
 from mailfilter.errors import MailfilterError, UsageError
-from mailfilter.overview.wording import counted
 from mailfilter.private_files import replacing_privately
+from mailfilter.status.wording import counted
 from mailfilter.store.backup.exporting import write_backup
 from mailfilter.store.backup.importing import is_backup
 

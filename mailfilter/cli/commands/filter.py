@@ -44,7 +44,7 @@ def _tagged(received: bytes, args: Namespace) -> bytes:
     # Imported here, so that even a broken installation loses no mail.
     from mailfilter.cli.environment import open_engine, read_config
     from mailfilter.config.transit import TransitSettings
-    from mailfilter.engine.policy import Judgement, Reason, Verdict
+    from mailfilter.judge import Judgement, Reason, Verdict
     from mailfilter.mail.headers import edit_header
     from mailfilter.mta.envelope import Envelope, split_preamble
     from mailfilter.mta.judging import Judge, Judged

@@ -4,13 +4,13 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import model_name, open_engine
-from mailfilter.engine.teaching import release_held
 from mailfilter.mail.printable import printable
-from mailfilter.overview.wording import clock, counted
+from mailfilter.status.wording import clock, counted
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.searching import SHORT_KEY
+from mailfilter.teach.door import release_held
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -14,11 +14,11 @@ from mailfilter.engine import Engine
 from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import UsageError
 from mailfilter.mail.printable import printable
-from mailfilter.overview import events
-from mailfilter.overview.events import LEARNED, Event
-from mailfilter.overview.outcomes import outcome
-from mailfilter.overview.reasons import reasons
-from mailfilter.overview.wording import because, clock, percent
+from mailfilter.status import events
+from mailfilter.status.events import LEARNED, Event
+from mailfilter.status.outcomes import outcome
+from mailfilter.status.reasons import reasons
+from mailfilter.status.wording import because, clock, percent
 from mailfilter.store.history import Action
 from mailfilter.store.layer_names import layer_name
 from mailfilter.store.searching import SHORT_KEY

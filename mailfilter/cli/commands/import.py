@@ -12,7 +12,7 @@ from typing import BinaryIO
 from mailfilter.cli.commands.export import refuse_model, row_progress
 from mailfilter.cli.environment import open_state, read_config
 from mailfilter.errors import InputError
-from mailfilter.overview.wording import counted
+from mailfilter.status.wording import counted
 from mailfilter.store.backup.importing import read_backup
 from mailfilter.store.layer_names import is_layer
 

@@ -12,9 +12,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from mailfilter.accounts.authserv import find_authserv_ids
-from mailfilter.accounts.folders import Layout, Role
-from mailfilter.bayes.lesson import INBOX
+from mailfilter.accounts.sync.authserv import find_authserv_ids
+from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.cli.commands.sign_in import sign_in
 from mailfilter.cli.environment import config_path, read_config, state_dir
 from mailfilter.cli.folder_listing import NO_JUNK_YET, folder_lines
@@ -29,6 +28,7 @@ from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.errors import ConfigError, MailfilterError, UsageError
 from mailfilter.imap.connection import Connection, ListedFolder, Secret
 from mailfilter.imap.failures import ImapError, LoginRefused
+from mailfilter.lesson import INBOX
 from mailfilter.login.providers import Provider, propose_host, provider_at
 from mailfilter.login.session import secret_for
 from mailfilter.mail.printable import printable

@@ -6,12 +6,13 @@ from argparse import ArgumentParser, Namespace
 from mailfilter.cli.environment import open_engine, read_config, state_dir
 from mailfilter.cli.selection import check_account
 from mailfilter.config import Config
-from mailfilter.engine import DEFAULT_MODEL, erasure
+from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.engine.users import account_of
 from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.login.oauth import token_path
 from mailfilter.store.layer_names import layer_name, user_of
 from mailfilter.store.searching import Search
+from mailfilter.teach import erasure
 
 
 def add_arguments(parser: ArgumentParser) -> None:

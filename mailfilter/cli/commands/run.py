@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 import uvloop
 
-from mailfilter.accounts.renames import with_their_models
+from mailfilter.accounts.sync.renames import with_their_models
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
 from mailfilter.daemon.journal import start_logging
 from mailfilter.daemon.lifecycle import Daemon

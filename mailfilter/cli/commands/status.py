@@ -12,8 +12,7 @@ from mailfilter.daemon.lock import daemon_state
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.errors import StoreError
 from mailfilter.mail.printable import printable
-from mailfilter.overview.loaded_config import reload_notices
-from mailfilter.overview.status import (
+from mailfilter.status.health import (
     LISTED,
     Counts,
     ModelStatus,
@@ -22,7 +21,8 @@ from mailfilter.overview.status import (
     read_status,
     status_without_store,
 )
-from mailfilter.overview.wording import ago, counted
+from mailfilter.status.loaded_config import reload_notices
+from mailfilter.status.wording import ago, counted
 from mailfilter.store.searching import SHORT_KEY
 
 CLUES = 15  # Of each kind.

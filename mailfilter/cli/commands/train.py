@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import INBOX, Label
 from mailfilter.cli.environment import model_name, open_engine, read_config
 from mailfilter.cli.parallel import map_in_order
 from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Sources, extracts_in
-from mailfilter.engine.policy import lessons_needed
-from mailfilter.engine.training import Trained, example, train
 from mailfilter.errors import InputError, UsageError
+from mailfilter.judge import lessons_needed
+from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.takeout import was_in_gmails_spam
-from mailfilter.overview.wording import more_lessons
+from mailfilter.status.wording import more_lessons
 from mailfilter.store.lessons import PackedLesson
+from mailfilter.teach.training import Trained, example, train
 
 PIPE_BYTES = 64 << 20  # Taken for the size of a pipe, in mixing it with files.
 

@@ -10,18 +10,19 @@ from mailfilter.cli.commands.history import describe
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
 from mailfilter.cli.selection import selected_models, selection, selection_arguments
 from mailfilter.cli.sources import is_key
-from mailfilter.engine import Engine, corrections
-from mailfilter.engine.teaching import is_covered, take_back
+from mailfilter.engine import Engine
 from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.mail.extract import extract
 from mailfilter.mail.sources import messages
-from mailfilter.overview import events
-from mailfilter.overview.wording import counted
 from mailfilter.service import Context
+from mailfilter.status import events
+from mailfilter.status.wording import counted
 from mailfilter.store.history import Entry
 from mailfilter.store.lessons.queries import Taught, search_lessons
 from mailfilter.store.mailbox.requests import OPEN, MoveRequests, State
 from mailfilter.store.searching import SHORT_KEY, Search
+from mailfilter.teach import presses as corrections
+from mailfilter.teach.door import is_covered, take_back
 
 SHOWN = 20
 

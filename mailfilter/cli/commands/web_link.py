@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from mailfilter.cli.environment import config_path, model_name, open_state, read_config
 from mailfilter.engine.users import account_of
 from mailfilter.errors import ConfigError, UsageError
-from mailfilter.overview.wording import counted
+from mailfilter.status.wording import counted
 from mailfilter.store.web_tokens import WebTokens
 
 

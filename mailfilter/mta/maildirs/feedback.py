@@ -12,21 +12,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import Label
 from mailfilter.config import Config
 from mailfilter.engine import Engine
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.teaching import teaching
 from mailfilter.errors import StoreError
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.mail.folder_roles import Role
 from mailfilter.mail.headers import was_tagged_as_spam
 from mailfilter.mta.judging import log_in_transit
 from mailfilter.mta.maildirs import disk
-from mailfilter.mta.maildirs.departures import destinations
+from mailfilter.mta.maildirs.moved_mail import destinations
 from mailfilter.mta.maildirs.watched import Listing, Maildir, Watch, configured, describe
-from mailfilter.overview.wording import counted
+from mailfilter.status.wording import counted
 from mailfilter.store.maildirs import MaildirFiles
+from mailfilter.teach.door import teaching
+from mailfilter.teach.user_actions import Act, Deed
 
 POLL_SECONDS = 0.4
 RETRY_SECONDS = 5.0  # For what has failed, and to look for new users.

@@ -4,12 +4,10 @@ import heapq
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mailfilter.bayes.lesson import Label, Lesson, Origin
-from mailfilter.bayes.vetting import without_contradictions
 from mailfilter.config import Config
 from mailfilter.engine import Engine
-from mailfilter.engine.training import Trained, train_users
 from mailfilter.errors import InputError
+from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.mail.folder_roles import Role
 from mailfilter.mail.headers import header_size, was_tagged_as_spam
@@ -17,6 +15,8 @@ from mailfilter.mta.judging import log_in_transit
 from mailfilter.mta.maildirs import disk
 from mailfilter.mta.maildirs.patterns import expand
 from mailfilter.mta.maildirs.watched import describe
+from mailfilter.teach.training import Trained, train_users
+from mailfilter.teach.vetting import without_contradictions
 
 # The users have equal shares of these, so that no one of them shapes the model.
 SITE_MESSAGES = {Label.HAM: 6000, Label.SPAM: 6000, Label.SENT: 50_000}

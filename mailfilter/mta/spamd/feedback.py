@@ -2,9 +2,7 @@
 
 import logging
 
-from mailfilter.bayes.lesson import Label
-from mailfilter.engine.deeds import Act, Deed
-from mailfilter.engine.teaching import as_judged, teach
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.headers import was_tagged_as_spam
 from mailfilter.mta.judging import Judge
@@ -12,6 +10,8 @@ from mailfilter.mta.spamd import wire
 from mailfilter.mta.spamd.wire import Request
 from mailfilter.service import Context
 from mailfilter.store.searching import SHORT_KEY
+from mailfilter.teach.door import as_judged, teach
+from mailfilter.teach.user_actions import Act, Deed
 
 logger = logging.getLogger(__name__)
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from mailfilter.bayes.clues import Clue
-from mailfilter.engine.policy import Reason, Verdict, logit
+from mailfilter.judge import Reason, Verdict, logit
 from mailfilter.mail.printable import printable
 from mailfilter.mta.judging import Judged
 from mailfilter.mta.spamd.wire import THRESHOLD
-from mailfilter.overview.reasons import reasons
-from mailfilter.overview.wording import because
+from mailfilter.spam.clues import Clue
+from mailfilter.status.reasons import reasons
+from mailfilter.status.wording import because
 
 STEP = 0.1  # Points have one decimal.
 FOR_REJECTION = 100.0

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import chain
 
-from mailfilter.engine.policy import Verdict
 from mailfilter.errors import StoreError
+from mailfilter.judge import Verdict
 from mailfilter.mail.extract import READ_BYTES
 from mailfilter.mail.headers import FieldFinder, header_size, holds_end_of_header
 from mailfilter.mta.envelope import Envelope, return_path, split_preamble

@@ -8,7 +8,7 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 
 MAX_REQUEST_HEADER = 64 * 1024
 MAX_MESSAGE = 256 * 1024 * 1024  # The most that spamc sends.

@@ -10,8 +10,8 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mailfilter.bayes.lesson import Change, Label, Lesson, Origin
-from mailfilter.bayes.mixing import evenly_mixed, has_long_run
+from mailfilter.lesson import Change, Label, Lesson, Origin
+from mailfilter.spam.mixing import evenly_mixed, has_long_run
 from mailfilter.store.database import Database, Row, placeholders
 from mailfilter.store.layer_names import is_layer, model_in, split_name
 from mailfilter.store.lessons.roster import Roster

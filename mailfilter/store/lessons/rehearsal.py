@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from mailfilter.bayes.lesson import Change
-from mailfilter.bayes.model import REVISION, Model
+from mailfilter.judge.model import REVISION, Model
+from mailfilter.lesson import Change
 from mailfilter.store.lessons import MAX_PER_LABEL, LessonLog, PackedLesson
 from mailfilter.store.lessons.replica import Replica
 from mailfilter.store.packing import pack_state

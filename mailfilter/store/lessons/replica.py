@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Generic, TypeVar
 
-from mailfilter.bayes.model import REVISION, Layer
+from mailfilter.judge.model import REVISION, Layer
 from mailfilter.store.lessons import LessonLog
 from mailfilter.store.packing import pack_state, unpack_state, unpacked_size
 from mailfilter.tuning import release_free_memory

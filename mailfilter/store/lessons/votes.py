@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from mailfilter.bayes.agreement import Stance, Voice, Vote
 from mailfilter.store.database import Database, Row, placeholders
+from mailfilter.teach.sharing.agreement import Stance, Voice, Vote
 
 TABLES = """
 CREATE TABLE votes (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mailfilter.bayes.lesson import Label
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.mta.maildirs.patterns import expand
 from mailfilter.store.layer_names import layer_name

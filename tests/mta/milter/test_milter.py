@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from mailfilter.bayes.lesson import Label, Lesson
 from mailfilter.config import Config
-from mailfilter.engine.policy import GTUBE, logit
+from mailfilter.judge import GTUBE, logit
+from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.checkpoint import Checkpoint
 from mailfilter.mta.milter import wire

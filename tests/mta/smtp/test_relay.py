@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from mailfilter.bayes.lesson import INBOX, Label, Lesson
+from mailfilter.lesson import INBOX, Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.spool import Spool
 from tests.mailbag import compose, ham, spam

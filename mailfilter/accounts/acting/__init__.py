@@ -1,0 +1,1 @@
+"""Judges mail, and moves, tags or lists it."""

@@ -1,0 +1,137 @@
+"""Judges what others have put in Junk: brings back what the `rescue` setting allows, and lists what else looks good.
+
+Neither kind is ever learned as spam. Only a message that is new to us gets an opinion, so none is brought back twice.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from mailfilter.accounts.acting.moves import Mover
+from mailfilter.accounts.acting.new_mail import AtHand, Decider, commit_decisions, record_trials, sightings_at
+from mailfilter.accounts.learning.arrivals import is_read
+from mailfilter.accounts.mailbox import DELETED, Mailbox
+from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.scan import BATCH, Sighting
+from mailfilter.judge import Judgement, Policy, Verdict, logit
+from mailfilter.lesson import INBOX, Label
+from mailfilter.mail.extract import Extract
+from mailfilter.mail.provenance import Provenance
+from mailfilter.store.history import Action, Entry
+from mailfilter.store.mailbox.intents import pack_entry
+from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Place
+from mailfilter.tuning import on_judging_thread
+
+# A model of five spam calls up to 80% of new spam ham, and would never learn better if that were to look good.
+YOUTH_MARGIN = 3.0  # In log-odds, with no spam lessons.
+GROWN_SPAM = 50  # Lessons, from which ham needs no margin.
+
+
+class Opinion(Enum):
+    JUNK = auto()  # Or we cannot tell. It is learned as spam once it has stayed.
+    POSSIBLY_GOOD = auto()
+    BRING_BACK = auto()
+
+
+def opinion_of(judgement: Judgement, rescue: str, policy: Policy, spam_lessons: int) -> Opinion:
+    if judgement.verdict is Verdict.SPAM or judgement.extract is None:
+        return Opinion.JUNK
+    if judgement.is_trusted:
+        return Opinion.POSSIBLY_GOOD if rescue == "off" else Opinion.BRING_BACK
+    if judgement.reason.is_unscored:
+        return Opinion.POSSIBLY_GOOD if _is_from_acquaintance(judgement) else Opinion.JUNK
+    if judgement.verdict is Verdict.UNSURE or judgement.log_odds > -YOUTH_MARGIN * (1 - spam_lessons / GROWN_SPAM):
+        return Opinion.JUNK
+    is_sure = judgement.log_odds <= -logit(policy.settings.spam_threshold)
+    # A forgery reads like the real thing, which may be just why the provider took it out.
+    is_forged = Provenance(judgement.extract, policy.settings.authserv_ids).has_failed
+    return Opinion.BRING_BACK if rescue == "sure" and is_sure and not is_forged else Opinion.POSSIBLY_GOOD
+
+
+def from_acquaintances(box: Mailbox, junk: Sequence[Extract]) -> set[str]:
+    """The keys of those whose senders the user knows, proven or not."""
+    return {mail.key for mail, judgement in _judged(box, junk) if _is_from_acquaintance(judgement)}
+
+
+def list_old_junk(box: Mailbox, junk: Sequence[Extract]) -> None:
+    """Of what was in Junk before us. Nobody knows who put it there, so none is brought back."""
+    decider, spam_lessons = _decider(box), _spam_lessons(box)
+    entries = [
+        decider.entry(mail, judgement, Action.POSSIBLY_GOOD)
+        for mail, judgement in _judged(box, junk)
+        if opinion_of(judgement, "off", box.policy, spam_lessons) is Opinion.POSSIBLY_GOOD
+        and not box.store.history.of_message(box.account.name, mail.key)
+    ]
+    with box.transaction():
+        box.store.history.record(entries)
+    box.announce(entries)
+
+
+class JunkJudge:
+    def __init__(self, box: Mailbox, fetcher: Fetcher, mover: Mover) -> None:
+        self._box = box
+        self._fetcher = fetcher
+        self._mover = mover
+        self._tried_to = 0  # A dry run leaves what it would bring back waiting for a real one.
+
+    def waiting(self) -> list[Place]:
+        return self._box.messages.awaiting(Awaits.OPINION, BATCH, self._tried_to)
+
+    def judge(self, places: list[Place], at_hand: AtHand) -> None:
+        """Commit the opinions, and the intents for what is to be brought back."""
+        box = self._box
+        known = box.messages.by_key([place.key for place in places])
+        strangers = {key for key, each in known.items() if each.folder == JUNK and each.hand == Hand.SERVER}
+        untouched = [place for place in places if place.key in strangers and place.folder == box.layout.junk]
+        sightings = sightings_at(box, self._fetcher, untouched, at_hand)
+        decider, spam_lessons = _decider(box), _spam_lessons(box)
+        mail = {
+            place: (download.extract, glance.size)
+            for place, (glance, _, download) in sightings.items()
+            if download and DELETED not in glance.flags
+        }
+        judgements = on_judging_thread(lambda: {place: decider.judge(*message) for place, message in mail.items()})
+        listed: list[Entry] = []
+        recovered: dict[Place, Entry] = {}
+        for place, judgement in judgements.items():
+            opinion = opinion_of(judgement, box.account.rescue, box.policy, spam_lessons)
+            opinion = self._allowing_for_the_user(opinion, judgement, sightings[place])
+            if opinion is Opinion.JUNK:
+                known[place.key] = known[place.key]._replace(due=box.next_due())
+            elif opinion is Opinion.POSSIBLY_GOOD:
+                listed.append(decider.entry(mail[place][0], judgement, Action.POSSIBLY_GOOD))
+            else:
+                recovered[place] = decider.entry(mail[place][0], judgement, Action.RECOVERED)
+        if box.context.dry_run:
+            record_trials(box, [entry._replace(folder=INBOX) for entry in recovered.values()])
+            self._tried_to = places[-1].uid
+            places = [place for place in places if place not in recovered]
+        else:
+            for place, entry in recovered.items():
+                ordered = self._mover.order(place, known[place.key], INBOX, pack_entry(entry))
+                known[place.key] = ordered._replace(hand=Hand.RECOVERY)
+        commit_decisions(box, self._mover, places, known.values(), listed)
+
+    def _allowing_for_the_user(self, opinion: Opinion, judgement: Judgement, sighting: Sighting) -> Opinion:
+        """The user may have junked it before we saw it: if it is read, or mail has left a folder unseen."""
+        box, places = self._box, self._box.messages.places_of([sighting.key])
+        is_missed = any(place.uid <= box.folders[place.folder].missed_to for place in places)
+        signs = is_read(sighting.glance.flags), is_missed
+        if opinion is Opinion.JUNK or (all(signs) and not _is_from_acquaintance(judgement)):
+            return Opinion.JUNK
+        return Opinion.POSSIBLY_GOOD if any(signs) or len(places) > 1 else opinion
+
+
+def _is_from_acquaintance(judgement: Judgement) -> bool:
+    return sum(term.weight for term in judgement.terms) < 0
+
+
+def _judged(box: Mailbox, mail: Sequence[Extract]) -> Iterator[tuple[Extract, Judgement]]:
+    return zip(mail, on_judging_thread(box.engine.judge_extracts, mail, box.model, box.policy), strict=True)
+
+
+def _decider(box: Mailbox) -> Decider:
+    return Decider(box.engine, box.account, box.model, box.layout, box.policy)
+
+
+def _spam_lessons(box: Mailbox) -> int:
+    return box.engine.lesson_counts(box.model)[Label.SPAM]

@@ -1,0 +1,1 @@
+"""Turns what the user does with their mail into lessons."""

@@ -1,0 +1,236 @@
+"""Learns from the mail that is already there: at the first start, and when a folder becomes one to sort into."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+
+from mailfilter.accounts.acting.junk_rescue import from_acquaintances, list_old_junk
+from mailfilter.accounts.learning.arrivals import is_read
+from mailfilter.accounts.mailbox import DELETED, Mailbox
+from mailfilter.accounts.sync.fetching import HEADER_BYTES, Fetcher, Glance
+from mailfilter.accounts.sync.folders import Role
+from mailfilter.judge import Verdict
+from mailfilter.lesson import INBOX, Label, Lesson, Origin
+from mailfilter.spam.mixing import evenly_mixed
+from mailfilter.status.self_tests import self_test_words
+from mailfilter.status.wording import counted
+from mailfilter.store.mailbox.folders import Studied
+from mailfilter.store.mailbox.messages import Hand, Known
+from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.vetting import without_contradictions, without_opened_spam
+from mailfilter.tuning import on_learning_thread, release_free_memory
+
+STEP = 50
+MESSAGE_BYTES = 128 << 10  # The text comes first, and attachments would use up the budget.
+MAX_LESSONS = 6000  # They wait in memory until they have been vetted together.
+MAX_FOLDER_LESSONS = 1500
+MAX_FOLDER_GLANCES = 10_000
+MAX_AWAITED = 200  # Of a folder's newest unread messages, which teach once they are read.
+FIRST_SECONDS = 30  # New mail waits this long for its first lessons. On a slow server the rest follow.
+LATER_SECONDS = 0.5
+
+_turns = threading.Semaphore(8)  # Bounds the memory that many accounts take when they start together.
+
+
+@dataclass
+class _Pile:
+    """What is left of one folder. The budget is shared out among piles by weight."""
+
+    name: str
+    weight: float
+    position: int | None = None
+    glanced: int = 0
+    lessons: int = 0
+    awaited: int = 0
+    spent: int = 0
+
+
+@dataclass
+class _Study:
+    goals: dict[str, Studied]
+    piles: list[_Pile]
+    budget: float
+    is_first: bool
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    put_away: set[str] = field(default_factory=set)  # The keys of those that were not in the inbox.
+    is_taught_in_part: bool = False
+
+
+class FirstStart:
+    """Outlives connections, so that a flaky server does not make it download everything again."""
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._study: _Study | None = None
+        self._has_turn = False
+
+    @property
+    def is_queueing(self) -> bool:
+        return self._study is not None and not self._has_turn
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether new mail can be judged."""
+        return self._study is None or self._study.is_taught_in_part
+
+    def take_turn(self, seconds: float = 0) -> bool:
+        self._has_turn = self._has_turn or _turns.acquire(timeout=seconds)
+        return self._has_turn
+
+    def rest(self) -> None:
+        """Let other accounts have a turn."""
+        if self._has_turn:
+            self._has_turn = False
+            _turns.release()
+
+    def advance(self, box: Mailbox) -> bool:
+        """Study for a while, and tell whether it did."""
+        study = self._study = self._study or _plan(box)
+        if study is None or not self.take_turn():
+            return False
+        until = time.monotonic() + (LATER_SECONDS if self.is_ready else FIRST_SECONDS)
+        while study.piles and time.monotonic() < until:
+            pile = min(study.piles, key=lambda each: each.spent / each.weight)
+            has_more = False
+            with box.tolerating_refusal(pile.name):
+                has_more = pile.name in box.folders and self._step(box, study, pile)
+            if not has_more:
+                study.piles.remove(pile)
+            if study.budget <= 0 or len(study.lessons) >= MAX_LESSONS:
+                study.piles.clear()
+        if not study.piles or not self.is_ready:
+            self._teach(box, study)
+        if not study.piles:
+            study.lessons.clear()
+            release_free_memory()
+        return True
+
+    def _step(self, box: Mailbox, study: _Study, pile: _Pile) -> bool:
+        """Read the next newest messages of a folder, and tell whether to go on with it."""
+        name, role = pile.name, box.layout.roles[pile.name]
+        count = box.look(name).exists
+        end = count if pile.position is None else min(count, pile.position)
+        start, connection = max(0, end - STEP), box.open(name)
+        uids = connection.uids_at(start + 1, end)
+        glances = self._fetcher.glance(connection, [uid for uid in uids if uid <= box.folders[name].last_uid])
+        known = box.messages.by_stamp([glance.stamp for glance in glances])
+        limit, section = (HEADER_BYTES, "HEADER") if role is Role.SENT else (MESSAGE_BYTES, "")
+        unread: list[Known] = []
+        chosen, cost = [], 0
+        for glance in reversed(glances):
+            if DELETED in glance.flags or not _is_evidence(box, study, name, known.get(glance.stamp)):
+                continue
+            if role in (Role.JUNK, Role.SENT) or is_read(glance.flags) or name in box.layout.targets:
+                if cost < study.budget:
+                    chosen.append(glance)
+                    cost += min(glance.size, limit)
+            elif glance.stamp in known and pile.awaited + len(unread) < MAX_AWAITED:
+                unread.append(known[glance.stamp]._replace(due=box.next_due()))
+        downloads = self._fetcher.download(connection, chosen, limit, section)
+        found = {glance: downloads[glance.uid].extract.as_stored() for glance in chosen if glance.uid in downloads}
+        with box.transaction():
+            box.messages.save(unread)
+            if role not in (Role.SENT, Role.ALL_MAIL):
+                box.messages.give_keys({glance.stamp: extract.key for glance, extract in found.items()})
+        label = {Role.JUNK: Label.SPAM, Role.SENT: Label.SENT}.get(role, Label.HAM)
+        for glance, extract in found.items():
+            folder = folder_taught_by(box, name, glance) if label is Label.HAM else None
+            # All Mail also shows what the user sent, and what the other folders hold.
+            if role is not Role.ALL_MAIL or not (
+                extract.key in study.lessons or extract.sender in box.policy.own_addresses
+            ):
+                study.lessons[extract.key] = Lesson(extract, label, Origin.FOUND, folder)
+        if name != INBOX:
+            study.put_away.update(extract.key for extract in found.values())
+        study.budget -= cost
+        pile.position = start
+        pile.spent += cost + 1
+        pile.glanced += STEP
+        pile.lessons += len(found)
+        pile.awaited += len(unread)
+        return start > 0 and pile.lessons < MAX_FOLDER_LESSONS and pile.glanced < MAX_FOLDER_GLANCES
+
+    def _teach(self, box: Mailbox, study: _Study) -> None:
+        sent = [lesson for lesson in study.lessons.values() if lesson.label is Label.SENT]
+        box.teach(_as_deeds(sent))  # These come first, so that their recipients' mail in Junk is known for what it is.
+        junk = [lesson.extract for lesson in study.lessons.values() if lesson.label is Label.SPAM]
+        spared = from_acquaintances(box, junk)
+        labelled = _mixed(
+            [each for key, each in study.lessons.items() if each.label is not Label.SENT and key not in spared]
+        )
+        vetted = (
+            on_learning_thread(_vetted, labelled, study.put_away)
+            if study.is_first
+            else on_learning_thread(_without_spam, box, labelled)
+        )
+        release_free_memory()  # Of the scratch models: 8% of the peak.
+        with box.teaching(_as_deeds(vetted)):
+            for name in () if study.piles else study.goals.keys() & box.folders.keys():
+                box.save_folder(box.folders[name], studied=study.goals[name])
+        taught = {lesson.extract.key for lesson in vetted}
+        list_old_junk(box, [mail for mail in junk if mail.key not in taught])
+        study.is_taught_in_part = True
+        if not study.piles:
+            self._study = None
+            self.rest()
+        spam = sum(lesson.label is Label.SPAM for lesson in vetted)
+        tally = f"{len(vetted) - spam} ham, {spam} spam and {len(sent)} sent messages"
+        box.say(logging.INFO, f"learned from {tally}; left out {len(labelled) - len(vetted)} that the rest contradict")
+        if not study.piles and (tested := on_learning_thread(self_test_words, box.engine, box.model)):
+            box.say(logging.INFO, tested)
+
+
+def folder_taught_by(box: Mailbox, name: str, glance: Glance) -> str | None:
+    """Where ham belongs that the user has left in this folder. In the inbox, a folder's keyword stands for it."""
+    if not box.sorts or box.layout.roles[name] is Role.ALL_MAIL:
+        return None
+    tagged = [folder for folder, keyword in box.layout.keywords.items() if keyword.lower() in glance.flags]
+    return tagged[0] if tagged and name == INBOX else name
+
+
+def _plan(box: Mailbox) -> _Study | None:
+    goals = {}
+    for name in [*box.watched(), *box.layout.having(Role.ALL_MAIL)]:
+        goal = Studied.FOLDERS if box.sorts and (name == INBOX or name in box.layout.targets) else Studied.LABELS
+        if box.folders[name].studied < goal and name != box.layout.unsure:
+            goals[name] = goal
+    if not goals:
+        return None
+    box.say(logging.INFO, f"learning from the mail in {counted(len(goals), 'folder')}")
+    weights = {box.layout.junk: max(1, len(goals) / 3), INBOX: max(1, len(goals) / 6)}
+    piles = [_Pile(name, weights.get(name, 1)) for name in goals]
+    return _Study(goals, piles, box.account.download_budget_mb * 2**20, not box.folders[INBOX].studied)
+
+
+def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None) -> bool:
+    """Not what the filter put there, nor what has arrived since the first start and is still to prove that it stays."""
+    if known is None or box.layout.roles[name] is Role.SENT:
+        return True
+    if known.folder != box.layout.label(name):
+        return False
+    if study.is_first:
+        return known.hand == Hand.SERVER and known.due is None
+    return known.hand in (Hand.SERVER, Hand.USER)
+
+
+def _as_deeds(lessons: list[Lesson]) -> list[Deed]:
+    return [Deed(each.extract, each.label, Act.FOUND, each.folder) for each in lessons]
+
+
+def _vetted(lessons: list[Lesson], put_away: set[str]) -> list[Lesson]:
+    return without_contradictions(without_opened_spam(lessons, put_away), put_away)
+
+
+def _without_spam(box: Mailbox, lessons: list[Lesson]) -> list[Lesson]:
+    """A later study has only ham, so it is the model that must contradict it."""
+    judgements = box.engine.judge_extracts([lesson.extract for lesson in lessons], box.model, box.policy)
+    return [lesson for lesson, judged in zip(lessons, judgements, strict=True) if judged.verdict is not Verdict.SPAM]
+
+
+def _mixed(lessons: list[Lesson]) -> list[Lesson]:
+    """Shuffled, with spam spread evenly among the ham. Lessons for the sorter go oldest first, as it needs."""
+    # Keys are hashes.
+    ordered = sorted(lessons, key=lambda each: (each.label, each.extract.dated if each.folder else 0, each.extract.key))
+    ham = sum(lesson.label is Label.HAM for lesson in lessons)
+    return [ordered[place] for place in evenly_mixed(range(ham), range(ham, len(ordered)))]

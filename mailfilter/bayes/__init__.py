@@ -1,1 +1,0 @@
-"""Features, scores and model updates. No I/O."""

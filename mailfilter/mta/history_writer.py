@@ -1,0 +1,99 @@
+"""Decisions on their way to the log and the store. When the store cannot take them, they are lost and mail is not.
+
+All is written in batches: a log line written between two messages costs several times as much as one among its like.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from mailfilter.errors import StoreError
+from mailfilter.mta.decision import Decision
+from mailfilter.mta.judging import Judge
+from mailfilter.service import Context
+from mailfilter.status.wording import log_line
+from mailfilter.store.history import Action, Entry
+from mailfilter.teach.door import teach
+from mailfilter.teach.user_actions import Deed
+
+LOG_SECONDS = 0.05
+WRITE_SECONDS = 0.5
+MAX_WAITING = 20_000
+CLUED, CLUED_SECONDS = 100, 10  # Clues cost a millisecond, so in a flood only this many messages get them.
+
+Item = TypeVar("Item")
+
+logger = logging.getLogger(__name__)
+
+
+class Ledger:
+    def __init__(self, context: Context, name: str, judge: Judge) -> None:
+        self._engine = context.engine
+        self._is_dry_run = context.dry_run
+        self._name = name
+        self._judge = judge
+        self._unlogged: list[tuple[float, Decision]] = []
+        self._clued_at: deque[float] = deque(maxlen=CLUED)
+        self._entries: deque[Entry] = deque(maxlen=MAX_WAITING)
+        self._sent: deque[tuple[str, Deed]] = deque(maxlen=MAX_WAITING)
+
+    def add(self, decision: Decision) -> None:
+        if not self._unlogged:
+            asyncio.get_running_loop().call_later(LOG_SECONDS, self._log)
+        self._unlogged.append((time.time(), decision))
+
+    async def write_until(self, done: asyncio.Event) -> None:
+        is_last = False
+        while not is_last:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), WRITE_SECONDS)
+            is_last = done.is_set()
+            self._log()
+            await self._write(self._entries, self._engine.store.history.record, "recording history")
+            await self._write(self._sent, self._teach, "learning whom users write to")
+
+    def _log(self) -> None:
+        batch, self._unlogged = self._unlogged, []
+        for at, decision in batch:
+            if decision.judged:
+                # Clues are words of the message, and history keeps no text of good mail in transit.
+                has_clues = decision.action is not Action.PASSED and self._take_turn_for_clues(at)
+                entry = decision.entry(at, self._name, self._judge.clues(decision.judged) if has_clues else ())
+                logger.info(log_line(entry, self._is_dry_run))
+                self._entries.append(entry._replace(action=Action.TRIAL) if self._is_dry_run else entry)
+            elif decision.sent and not self._is_dry_run:
+                self._sent.append((decision.envelope.author, decision.sent))
+
+    def _take_turn_for_clues(self, at: float) -> bool:
+        if len(self._clued_at) == CLUED and abs(at - self._clued_at[0]) < CLUED_SECONDS:
+            return False
+        self._clued_at.append(at)
+        return True
+
+    def _teach(self, sent: list[tuple[str, Deed]]) -> None:
+        by_author: dict[str, list[Deed]] = {}
+        for author, deed in sent:
+            by_author.setdefault(author, []).append(deed)
+        for author, deeds in by_author.items():
+            teach(self._engine, deeds, author, self._judge.log_of(author))
+
+    async def _write(self, waiting: deque[Item], write: Callable[[list[Item]], None], work: str) -> None:
+        if not (batch := list(waiting)):
+            return
+        waiting.clear()
+        problems = self._engine.store.problems
+        try:
+            await asyncio.to_thread(write, batch)
+        except StoreError as error:
+            problems.report(f"{work} for {self._name}", error)
+            batch += waiting
+            waiting.clear()
+            waiting += batch
+        except Exception:
+            logger.exception("%s: dropped %d that cannot be stored", work, len(batch))
+        else:
+            problems.clear(f"{work} for {self._name}")

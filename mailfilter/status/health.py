@@ -1,0 +1,223 @@
+"""The health and counts of each account and listener, the lessons of each model, and what needs attention."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+import msgspec
+
+from mailfilter.config import Config
+from mailfilter.engine import DEFAULT_MODEL, Engine
+from mailfilter.engine.users import log_of_account
+from mailfilter.judge import lessons_needed
+from mailfilter.lesson import Label
+from mailfilter.status import CHART_DAYS
+from mailfilter.status.outcomes import move_notices
+from mailfilter.status.self_tests import Question, questions_of, self_test_words
+from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
+from mailfilter.status.wording import counted, more_lessons
+from mailfilter.store import Store
+from mailfilter.store.held import HeldLessons
+from mailfilter.store.history import AS_FOLDER, AS_SPAM, CORRECTIONS, DECISIONS
+from mailfilter.store.layer_names import model_in
+from mailfilter.store.lessons.queries import folder_counts
+from mailfilter.store.lessons.roster import Roster
+
+LISTED = 10  # Of more accounts, models or notices than this, people are given a summary.
+
+MOST_SELF_TESTS = 3  # Each loads its model.
+
+SURGE_MESSAGES = 20  # Fewer than this in two days is no surge, whatever is usual.
+SURGE_RISE = 0.35  # In the share of mail that is junked.
+SURGE_FACTOR = 5  # In the number junked a day.
+ASSUMED_SHARE, ASSUMED_WEIGHT = 0.4, 20  # Stands in for the usual share while there is little history.
+IN_MAILBOX_SURGE = (
+    "Look at `mailfilter history --action junked`; if good mail is among it, see `mailfilter undo --help`."
+)
+IN_TRANSIT_SURGE = (
+    "Look at `mailfilter history --action tagged --action rejected --clues`; "
+    "if good mail is among it, look for the cause in `mailfilter history --action learned`."
+)
+
+
+class Counts(msgspec.Struct):
+    judged: int
+    junked: int
+    filed: int
+    corrected: int
+
+    @classmethod
+    def of(cls, actions: Counter[str]) -> "Counts":
+        return cls(*(sum(actions[each] for each in kind) for kind in (DECISIONS, AS_SPAM, AS_FOLDER, CORRECTIONS)))
+
+
+class AccountStatus(msgspec.Struct):
+    name: str
+    model: str
+    health: Condition
+    problem: str
+    last_scan: float | None
+    mail: Counts
+    questions: list[Question] = []  # While it holds off.
+
+
+class ListenerStatus(msgspec.Struct):
+    name: str
+    listen: str
+    mail: Counts
+
+
+class ModelStatus(msgspec.Struct):
+    name: str
+    ham: int
+    spam: int
+    sent: int
+    needs_ham: int
+    needs_spam: int
+    folders: dict[str, int]
+    users: int  # Those with a layer of their own over it.
+    self_test: str = ""
+
+
+class Status(msgspec.Struct):
+    daemon_running: bool
+    store_problem: str = ""
+    days: int = CHART_DAYS
+    accounts: list[AccountStatus] = []
+    listeners: list[ListenerStatus] = []
+    models: list[ModelStatus] = []
+    attention: list[str] = []
+
+
+def read_status(store: Store, config: Config, daemon: DaemonState, account: str = "", model: str = "") -> Status:
+    """Of one account or one model if either is named, or else of everything."""
+    totals = store.history.totals(first_day())
+    accounts = [each for each in account_statuses(store, config, totals) if account in ("", each.name)]
+    listeners = [
+        ListenerStatus(name, section.listen, Counts.of(totals.get(name, Counter())))
+        for name, section in config.transit_listeners.items()
+        if not account
+    ]
+    in_use = {each.model for each in accounts} | ({DEFAULT_MODEL} if listeners or not accounts else set())
+    names = {model} if model else in_use if account else in_use | {model_in(log) for log in store.lessons.extents()}
+    users = Roster(store.database).sizes()
+    own_logs = {log_of_account(config, each) for each in config.account if each.name == account}
+    models = [_model_status(store, name, users.get(name, 0), min(own_logs, default=name)) for name in sorted(names)]
+    models = [each for each in models if each.name in (model, *in_use) or each.ham + each.spam + each.sent]
+    status = Status(daemon == "running", accounts=accounts, listeners=listeners, models=models)
+    for each in accounts:
+        each.questions = questions_of(store, each.name)
+    status.attention = [
+        *stoppages(store, config, daemon, account),
+        *_account_notices(status),
+        *move_notices(store, account),
+        *_surge_notices(store, status),
+        *lesson_notices(status, config),
+        *_held_notices(store, names, own_logs),
+    ]
+    return status
+
+
+def add_self_tests(engine: Engine, status: Status) -> None:
+    """A model that is at odds with an inbox gets none: how it does on its lessons would mislead."""
+    disputed = {account.model for account in status.accounts if account.questions}
+    for model in sorted(status.models, key=lambda model: model.name != DEFAULT_MODEL)[:MOST_SELF_TESTS]:
+        if model.name not in disputed:
+            model.self_test = self_test_words(engine, model.name)
+
+
+def status_without_store(problem: str, config: Config, daemon_running: bool) -> Status:
+    outage = (
+        "The database is down. Until it is back, IMAP work is paused, and a running daemon tags mail in transit "
+        f"from the model that it last loaded. The cause: {problem}"
+    )
+    return Status(daemon_running, problem, attention=[outage if config.store.url else problem])
+
+
+def first_day() -> date:
+    return date.today() - timedelta(CHART_DAYS - 1)
+
+
+def account_statuses(store: Store, config: Config, totals: dict[str, Counter[str]]) -> list[AccountStatus]:
+    reports = store.health.all()
+    statuses = []
+    for account in config.account:
+        report = reports.get(account.name)
+        problem, last_scan = (report.problem, report.last_scan) if report else ("", None)
+        mail = Counts.of(totals.get(account.name, Counter()))
+        statuses.append(
+            AccountStatus(account.name, config.model_of(account), condition(report), problem, last_scan, mail)
+        )
+    return statuses
+
+
+def _model_status(store: Store, name: str, users: int, own_log: str) -> ModelStatus:
+    """Folders and sent mail are those of `own_log`, so that one user sees no other's."""
+    counts = store.lessons.counts(name)
+    ham, spam = counts[Label.HAM], counts[Label.SPAM]
+    needs_ham, needs_spam = lessons_needed(ham, spam).values()
+    sent = (counts if own_log == name else store.lessons.counts(own_log))[Label.SENT]
+    return ModelStatus(name, ham, spam, sent, needs_ham, needs_spam, folder_counts(store.database, own_log), users)
+
+
+def _account_notices(status: Status) -> Iterator[str]:
+    for account in status.accounts:
+        if account.health == "warning":
+            yield f"{account.name}: {account.problem}"
+        elif account.health == "waiting" and status.daemon_running:
+            yield f"{account.name} is not filtered yet: the daemon is still learning from it, or has to be reloaded."
+
+
+def lesson_notices(status: Status, config: Config) -> Iterator[str]:
+    of_accounts, mapped = {account.model for account in status.accounts}, set(config.transit.models.values())
+    for model in status.models:
+        good = "good message" if model.needs_ham == 1 else "good messages"
+        if not (more := more_lessons({good: model.needs_ham, "spam": model.needs_spam})):
+            continue
+        if model.name in of_accounts or not status.listeners:
+            advice = "move spam to Junk and read your good mail, or use `mailfilter train`."
+        elif model.name == DEFAULT_MODEL or model.name not in mapped:
+            advice = "teach it from your users' mail with `mailfilter train --mailboxes`."
+            if not (config.spamd or config.transit.spam_maildirs or config.account):
+                advice += " Add [spamd] or `spam_maildirs` too, so that it learns from their moves."
+        else:
+            continue  # The site's model judges for it.
+        who = f"Model {model.name}" if len(status.models) > 1 else "The filter"
+        yield f"{who} needs {more} before it junks anything: {advice}"
+
+
+def _held_notices(store: Store, models: set[str], own_logs: set[str]) -> Iterator[str]:
+    """Of the models and all their layers, unless it is for someone with `own_logs`."""
+    held = HeldLessons(store.database).counts()
+    if count := sum(held[log] for log in held if (log in own_logs if own_logs else model_in(log) in models)):
+        yield (
+            f"{counted(count, 'spam lesson')} held back, since learning them would junk good mail. "
+            "See `mailfilter held`, and accept or drop them."
+        )
+
+
+def _surge_notices(store: Store, status: Status) -> Iterator[str]:
+    yesterday = date.today() - timedelta(1)
+    totals = store.history.totals(yesterday)
+    sources: list[AccountStatus | ListenerStatus] = [*status.accounts, *status.listeners]
+    for source in sources:
+        recent = Counts.of(totals.get(source.name, Counter()))
+        if recent.junked < SURGE_MESSAGES:
+            continue
+        days = store.history.daily(source.name, first_day())
+        earlier = [Counts.of(actions) for day, actions in days.items() if day < str(yesterday)]
+        if is_surge(recent, earlier):
+            advice = IN_TRANSIT_SURGE if isinstance(source, ListenerStatus) else IN_MAILBOX_SURGE
+            yield (
+                f"{source.name}: an unusual surge of junking, {recent.junked:,} of {counted(recent.judged, 'message')} "
+                f"since yesterday. Filtering goes on. {advice}"
+            )
+
+
+def is_surge(two_days: Counts, earlier_days: list[Counts]) -> bool:
+    junked, judged = sum(day.junked for day in earlier_days), sum(day.judged for day in earlier_days)
+    usual_share = (junked + ASSUMED_SHARE * ASSUMED_WEIGHT) / (judged + ASSUMED_WEIGHT)
+    is_many = len(earlier_days) >= 3 and two_days.junked / 2 > SURGE_FACTOR * junked / len(earlier_days)
+    return two_days.junked >= SURGE_MESSAGES and (
+        is_many or two_days.junked / two_days.judged > usual_share + SURGE_RISE
+    )

@@ -1,0 +1,1 @@
+"""Teaching: the one door that every lesson takes, and the audit behind it."""

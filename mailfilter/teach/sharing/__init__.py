@@ -1,0 +1,1 @@
+"""What a shared model learns from the layers of its users."""

@@ -1,0 +1,43 @@
+"""What somebody did with a message, and what that teaches. The one place that says what a correction is. No I/O."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mailfilter.lesson import Label, Origin
+from mailfilter.mail.extract import Extract
+
+
+class Act(Enum):
+    MOVED = auto()  # The user dragged it, or pressed a button.
+    SORTED = auto()  # The user handed it over as an example.
+    FOLLOWED_TAG = auto()  # It went to Junk with our own tag on it, so a rule may have sent it.
+    FOUND = auto()  # It was there before us.
+    LEFT = auto()  # Nobody has moved it for some days.
+    ANSWERED = auto()  # The same, and the user has replied.
+    PUT_AWAY = auto()  # The user archived it, or filed it among many.
+
+
+class Deed(NamedTuple):
+    extract: Extract
+    label: Label  # What its place says that it is.
+    act: Act
+    folder: str | None = None
+    was_spam: bool | None = None  # Whether it stood as spam before. None if the transport cannot tell.
+
+    @property
+    def is_silence(self) -> bool:
+        """People open, leave and archive spam too, so this makes no doubtful mail good."""
+        return self.label is Label.HAM and self.act in (Act.LEFT, Act.PUT_AWAY)
+
+
+def origin_of(deed: Deed, taught_as: str | None = None) -> Origin | None:
+    """None if it teaches nothing. `taught_as` is the label of the message's standing lesson."""
+    if deed.act in (Act.FOUND, Act.LEFT, Act.ANSWERED):
+        return Origin.FOUND if deed.act is Act.FOUND else Origin.KEPT
+    if deed.act is Act.FOLLOWED_TAG:  # To learn from our own verdict would harden our mistakes.
+        return Origin.REPORTED if taught_as == Label.HAM else None
+    if deed.label is Label.SPAM:
+        return Origin.REPORTED if deed.act is Act.MOVED or deed.was_spam is False else Origin.TRAINED
+    if deed.label is Label.HAM and (taught_as == Label.SPAM if deed.was_spam is None else deed.was_spam):
+        return Origin.RESCUED
+    return Origin.FILED if deed.act in (Act.MOVED, Act.PUT_AWAY) else Origin.TRAINED

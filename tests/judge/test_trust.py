@@ -1,0 +1,152 @@
+"""Corrections, correspondents and forgeries."""
+
+import pytest
+
+from mailfilter.config.filter import FilterSettings
+from mailfilter.judge import Policy, Reason, Verdict
+from mailfilter.judge.terms import BOUNDED
+from mailfilter.lesson import Change, Label, Lesson, Origin
+from mailfilter.mail.extract import extract
+from tests.mailbag import HAM_SENTENCES, compose, ham, spam
+from tests.scenarios.trust_stories import case
+
+FRIEND = "friend@far.example"
+POLICY = Policy(FilterSettings(authserv_ids=("mx.example.org",)), own_addresses={"me@example.org"})
+PITCH = (
+    "Thanks for sending the figures, they match mine. We should agree on the agenda by Wednesday. "
+    "Our studio designs landing pages for {} firms and could triple your enquiries. May I send a portfolio?"
+)
+NOTICE = (
+    "Your monthly statement is ready. Sign in to review recent card payments and standing orders. "
+    "We never ask for your passcode by telephone. Visit https://{}/statements to continue."
+)
+
+
+def checked(domain, result="pass", server="mx.example.org"):
+    return f"{server}; dmarc={result} header.from={domain}"
+
+
+def notice(number, host="bank.example", **headers):
+    return compose("Your statement", NOTICE.format(host), "notices@bank.example", number=number, **headers)
+
+
+@pytest.fixture
+def judge(trained):
+    return lambda message: trained.judge(message, policy=POLICY)
+
+
+@pytest.fixture
+def wrote_to_friend(teach):
+    sent = compose(sender="me@example.org", to=f"{FRIEND}, me@example.org", message_id="<mine@example.org>")
+    teach(sent, Label.SENT)
+
+
+def test_a_near_copy_of_reported_mail_is_junked(judge, teach):
+    first, second = (compose("A quick question", PITCH.format(n), f"{n}@{n}.example") for n in ("legal", "dental"))
+    assert judge(second).verdict is Verdict.HAM
+    teach(first, Label.SPAM, Origin.REPORTED)
+    assert judge(second).verdict is Verdict.SPAM
+
+
+def test_a_footer_that_good_mail_has_makes_no_near_copy(trained, judge, teach):
+    def from_the_bank(number, sender):
+        return ham(number, body=f"{HAM_SENTENCES[number % 5]} {NOTICE.format('bank.example')}", sender=sender)
+
+    trained.teach([Lesson(extract(ham(number)), Label.HAM) for number in range(2000, 4000)])
+    teach(from_the_bank(1, "notices@bank.example"), Label.HAM)
+    teach(from_the_bank(2, "offers@bank.example"), Label.SPAM, Origin.REPORTED)
+    assert judge(from_the_bank(3, "security@bank.example")).reason is Reason.SCORE
+
+
+@pytest.mark.parametrize("slip", [ham(900), ham(900, subject="", body=""), ham(900, body="Thanks")])
+def test_one_wrong_report_does_not_junk_good_mail_wholesale(judge, teach, slip):
+    teach(slip, Label.SPAM, Origin.REPORTED)
+    assert sum(judge(ham(number)).verdict is Verdict.SPAM for number in range(1000, 1200)) <= 2
+
+
+def test_after_a_rescue_such_mail_from_that_sender_stays(judge, teach):
+    body = "Limited offer expires tonight, order now! Act now, winner, exclusive deal, unsubscribe here. Issue {}."
+    first, second = (spam(n, sender="news@shop.example", body=body.format(n)) for n in (1000, 1001))
+    assert judge(second).verdict is Verdict.SPAM
+    teach(first, Label.HAM, Origin.RESCUED)
+    assert judge(second).verdict is not Verdict.SPAM
+    assert judge(spam(1002)).verdict is Verdict.SPAM
+
+
+FAILING, PASSING = ({"authentication_results": checked("bank.example", result)} for result in ("fail", "pass"))
+
+
+@pytest.mark.parametrize(
+    ("earlier_notices", "forged", "real"),
+    [(3, {"host": "bank-login.example"}, {}), (3, FAILING, PASSING), (0, FAILING, PASSING)],
+)
+def test_junking_a_forgery_spares_the_real_notice(judge, teach, earlier_notices, forged, real):
+    for number in range(earlier_notices):
+        teach(notice(number, **real), Label.HAM, Origin.KEPT)
+    teach(notice(10, **forged), Label.SPAM, Origin.REPORTED)
+    assert judge(notice(11, **real)).verdict is not Verdict.SPAM
+    assert judge(notice(12, **forged)).verdict is Verdict.SPAM
+
+
+def test_a_kept_hosts_template_makes_no_copy_before_its_words_are_learned(trained, judge, teach):
+    kept = [Change(0, Lesson(extract(case(f"pay-0-ham{number}")), Label.HAM, Origin.KEPT)) for number in range(3)]
+    trained.load().experience.apply(kept)
+    teach(scam := case("pay-direct-1-scam"), Label.SPAM, Origin.REPORTED)
+    assert judge(case("pay-direct-3-genuine")).verdict is not Verdict.SPAM
+    assert judge(scam.replace(b"699.99", b"549.00").replace(b"1034", b"2210")).reason is Reason.NEAR_COPY
+
+
+@pytest.mark.usefixtures("wrote_to_friend")
+class TestCorrespondents:
+    def test_a_confirmed_one_is_never_junked(self, judge):
+        judgement = judge(spam(1000, sender=FRIEND, authentication_results=checked("far.example")))
+        assert (judgement.verdict, judgement.reason) == (Verdict.HAM, Reason.CORRESPONDENT)
+
+    @pytest.mark.parametrize(
+        "results", [None, checked("far.example", server="mx.forger.example"), checked("x.example")]
+    )
+    def test_an_unconfirmed_one_gets_a_bounded_bonus(self, judge, trained, results):
+        message = spam(1000, sender=FRIEND, authentication_results=results)
+        [score] = trained.load().spam.scores([extract(message)])
+        assert judge(message).log_odds == pytest.approx(score.log_odds - BOUNDED)
+
+    def test_only_the_topmost_result_counts(self, judge):
+        message = spam(1000, sender=FRIEND, authentication_results=checked("far.example"))
+        assert judge(b"Authentication-Results: mx.example.org; none\r\n" + message).verdict is Verdict.SPAM
+
+    def test_the_users_own_address_earns_nothing(self, judge):
+        message = spam(1000, sender="me@example.org", authentication_results=checked("example.org"))
+        assert judge(message).reason is Reason.SCORE
+
+    def test_a_reply_is_trusted_only_from_a_proven_recipient(self, judge):
+        reply = {"in_reply_to": "<mine@example.org>", "authentication_results": checked("far.example")}
+        assert judge(spam(1000, sender=FRIEND, **reply)).reason is Reason.REPLY
+        hijack = judge(spam(1000, sender="stranger@far.example", **reply))
+        assert (hijack.verdict, [term.weight for term in hijack.terms]) == (Verdict.SPAM, [-BOUNDED])
+
+    def test_a_report_ends_trust_unless_the_mail_was_forged(self, judge, teach):
+        confirmed = {"sender": FRIEND, "authentication_results": checked("far.example")}
+        teach(spam(900, sender=FRIEND), Label.SPAM, Origin.REPORTED)
+        assert judge(spam(1000, **confirmed)).verdict is Verdict.HAM
+        teach(spam(901, **confirmed), Label.SPAM, Origin.REPORTED)
+        assert judge(spam(901, **confirmed, to="other@example.org")).verdict is Verdict.SPAM
+
+
+def test_allow_and_block_lists(trained):
+    lists = FilterSettings(allow=("Friend@far.example",), block=("far.example", "@*.bad.example"), authserv_ids=("mx",))
+
+    def reason(sender, **headers):
+        return trained.judge(ham(1000, sender=sender, **headers), policy=Policy(lists)).reason
+
+    assert reason(FRIEND) is Reason.ALLOWED
+    assert reason("other@far.example") is reason("x@mail.bad.example") is Reason.BLOCKED
+    assert reason("x@notfar.example") is reason(f'"{FRIEND}" <x@y.example>') is Reason.SCORE
+    assert reason(FRIEND, authentication_results=checked("far.example", "fail", "mx")) is not Reason.ALLOWED
+
+
+def test_it_takes_two_junked_posts_to_junk_what_a_person_writes_to_a_list(judge, teach):
+    marks = {"list_id": "<choir.lists.example>", "precedence": "list", "authentication_results": checked("far.example")}
+    teach(spam(900, sender=FRIEND, **marks), Label.SPAM, Origin.REPORTED)
+    assert judge(ham(1000, sender=FRIEND, **marks)).verdict is Verdict.HAM
+    teach(spam(901, sender=FRIEND, **marks), Label.SPAM, Origin.REPORTED)
+    assert judge(ham(1000, sender=FRIEND, **marks)).reason is Reason.JUNKED_NEWSLETTER

@@ -1,0 +1,144 @@
+import random
+
+import numpy as np
+import pytest
+
+from mailfilter.lesson import Change, Label, Lesson, Origin
+from mailfilter.mail.extract import Extract, extract
+from mailfilter.spam.bar import AT_BAR, Scale, SelfTest
+from mailfilter.spam.clues import spam_clues
+from mailfilter.spam.holdout import SEATS, SENIOR_SPAM
+from mailfilter.spam.model import SpamModel
+from mailfilter.spam.weights import Reading
+from mailfilter.store.packing import pack_state, unpack_state
+from tests.mailbag import SPAM_SENTENCES, ham, spam
+
+HAM = [extract(ham(number)) for number in range(420)]
+SPAM = [extract(spam(number)) for number in range(120)]
+NEW_HAM, NEW_SPAM = HAM[400:], SPAM[100:]
+
+
+def changes_for(good, bad, *others):
+    lessons = [*(Lesson(each, Label.HAM) for each in good), *(Lesson(each, Label.SPAM) for each in bad), *others]
+    return [Change(number, lesson) for number, lesson in enumerate(sorted(lessons, key=lambda each: each.extract.key))]
+
+
+def taught(*lessons):
+    model = SpamModel()
+    model.apply(changes_for(*lessons))
+    return model
+
+
+def junked(model, extracts):
+    return sum(score.log_odds >= AT_BAR for score in model.scores(extracts))
+
+
+def pushy_shop(number):
+    """Good mail that reads half like spam, from a shop of its own."""
+    chance = random.Random(number)
+    own_words = " ".join(f"{chance.getrandbits(24):x}" for _ in range(20))
+    text = "\n".join([own_words, *chance.sample(SPAM_SENTENCES, 2)])
+    return extract(spam(5000 + number, body=text, subject=f"Shop{number}", sender=f"news@shop{number}.example"))
+
+
+def test_five_spam_are_enough_beside_much_good_mail():
+    model = taught(HAM[:400], SPAM[:5])
+    assert (junked(model, NEW_HAM), junked(model, NEW_SPAM)) == (0, len(NEW_SPAM))
+
+
+def test_spam_that_is_taught_after_all_the_good_mail_is_tested_on_it():
+    model = taught(HAM[:400], [])
+    model.apply([Change(1000 + number, Lesson(each, Label.SPAM)) for number, each in enumerate(SPAM[:8])])
+    assert model.self_test[2:] == (SEATS["ham"], 0, 8, 8)
+
+
+def test_mail_that_is_like_nothing_known_is_not_junked():
+    strange = [Extract("empty"), Extract("finnish", "aino@posti.example", "Hyvää huomenta", text="Nähdään torstaina")]
+    assert junked(taught(HAM[:400], SPAM[:100]), strange) == 0
+
+
+def test_good_senders_who_look_like_spam_make_room_for_the_next():
+    shops, new_shops = [pushy_shop(number) for number in range(6)], [pushy_shop(number) for number in range(10, 30)]
+    bold, wary = taught(HAM[:400], SPAM[:25]), taught(HAM[:400] + shops, SPAM[:25])
+    assert Scale.of(wary.self_test, 406, 25).bar > wary.self_test.hardest > 0 > bold.self_test.hardest
+    assert junked(wary, new_shops) < junked(bold, new_shops) / 2
+    assert junked(wary, NEW_SPAM) >= 0.75 * len(NEW_SPAM)
+
+
+def test_mail_that_was_merely_left_alone_cannot_crowd_out_the_hard_cases():
+    model = taught(HAM[:40] + [pushy_shop(number) for number in range(6)], SPAM[:25])
+    hardest = model.self_test.hardest
+    model.apply([Change(1000 + n, Lesson(each, Label.HAM, Origin.KEPT)) for n, each in enumerate(HAM[40:400])])
+    assert model.self_test.ham == 46 + SEATS["left alone"]
+    assert model.self_test.hardest > hardest - 0.5
+
+
+def test_a_flood_that_is_taken_back_leaves_spam_to_test_on():
+    model = taught(HAM[:100], SPAM[:30])
+    flood = [Change(1000 + number, Lesson(each, Label.SPAM)) for number, each in enumerate(SPAM[30:100])]
+    model.apply([*flood, *(change._replace(taken_back=True) for change in flood)])
+    assert model.self_test.spam >= SENIOR_SPAM
+
+
+@pytest.mark.parametrize("spam_lessons", [100, 500, 5000])
+def test_much_spam_does_not_overrule_the_test_of_a_little_good_mail(spam_lessons):
+    assert Scale.of(SelfTest(hardest=0.6), 30, spam_lessons).bar > 1.5
+
+
+def test_spam_that_others_junked_is_a_witness_of_spam():
+    model = taught(HAM[:8], [], *(Lesson(each, Label.SPAM, Origin.KEPT) for each in SPAM[:6]))
+    assert (model.self_test.ham, model.self_test.spam) == (8, 6)
+
+
+def test_mail_that_was_sent_as_good_mail_is_has_a_higher_bar_until_much_spam_is_known():
+    strange, familiar = (Reading(0.8, None, np.array([0.3, evidence])) for evidence in (0, -0.2))
+    young, grown = (Scale.of(SelfTest(hardest=-0.5), 1500, spam) for spam in (25, 1500))
+    assert young.log_odds(strange) > AT_BAR > young.log_odds(familiar) > 0
+    assert grown.log_odds(familiar) > AT_BAR
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_calibration_keeps_the_order_and_the_sides(seed):
+    chance = random.Random(seed)
+    test = SelfTest(chance.uniform(-3, 3), chance.uniform(-1, 1))
+    scale = Scale.of(test, chance.randint(20, 5000), chance.randint(5, 500))
+    margins = sorted(chance.uniform(-3, 3) for _ in range(100))
+    log_odds = [scale.log_odds(Reading(margin, None, np.zeros(1))) for margin in margins]
+    assert log_odds == sorted(log_odds)
+    assert [each > 0 for each in log_odds] == [margin > 0 for margin in margins]
+
+
+@pytest.mark.parametrize("mail", [NEW_HAM[0], NEW_SPAM[0], pushy_shop(1)])
+def test_the_clues_add_up_to_the_calibrated_score(mail):
+    model = taught(HAM[:30], SPAM[:10])
+    [score] = model.scores([mail])
+    assert sum(weight for _, weight in spam_clues(model, mail)) == pytest.approx(score.log_odds, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nodes_agree_however_they_batch_judge_and_restore(seed):
+    chance = random.Random(seed)
+    changes = changes_for(HAM[:200], SPAM[:30], *(Lesson(pushy_shop(number), Label.HAM) for number in range(4)))
+    for change in chance.sample(changes, 30):
+        changes.insert(chance.randint(changes.index(change) + 1, len(changes)), change._replace(taken_back=True))
+    whole, pieces = SpamModel(), SpamModel()
+    whole.apply(changes)
+    while changes:
+        count = chance.randint(1, 40)
+        pieces.apply(changes[:count])
+        changes = changes[count:]
+        if chance.random() < 0.4:
+            pieces = SpamModel(unpack_state(pack_state(pieces.state())))
+        elif chance.random() < 0.5:
+            pieces.scores(NEW_SPAM[:1])
+    assert pack_state(pieces.state()) == pack_state(whole.state())
+    assert pieces.scores(NEW_HAM + NEW_SPAM) == whole.scores(NEW_HAM + NEW_SPAM)
+
+
+def test_a_lesson_that_is_taken_back_leaves_no_text_in_the_state():
+    secret = Lesson(extract(ham(999, body="The safe opens with 4711.")), Label.HAM)
+    model = taught(HAM[:20], SPAM[:5])
+    model.apply([Change(99, secret)])
+    assert "4711" in repr(model.state()["witnesses"])
+    model.apply([Change(99, secret, taken_back=True)])
+    assert "4711" not in repr(model.state()["witnesses"])
