@@ -9,7 +9,6 @@ CREATE TABLE maildir_files (
     maildir TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL DEFAULT '', PRIMARY KEY (maildir, name)
 );
 """
-TO_FORMAT_2 = "ALTER TABLE maildir_files ADD COLUMN key TEXT NOT NULL DEFAULT '';"
 
 
 class MaildirFiles:

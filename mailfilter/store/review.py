@@ -35,7 +35,6 @@ TABLES = "".join(
     f"WHERE in_mailbox = 1 AND {condition};"
     for name, (condition, order) in _LISTS.items()
 )
-TO_FORMAT_2 = f"DROP INDEX history_by_doubt;{TABLES}"
 
 # History tells of an answer only once its move is made.
 _IS_ANSWERED = (

@@ -4,7 +4,18 @@ import re
 import time
 
 from mailfilter.errors import StoreError
-from mailfilter.store import health, held, history, lessons, mailbox, maildirs, review, sender_lists, web_tokens
+from mailfilter.store import (
+    health,
+    held,
+    history,
+    lessons,
+    mailbox,
+    maildirs,
+    migrations,
+    review,
+    sender_lists,
+    web_tokens,
+)
 from mailfilter.store.database import Database
 from mailfilter.store.layer_names import SEPARATOR
 from mailfilter.store.lessons import roster, votes
@@ -28,27 +39,9 @@ TABLES = [
     CLOCK,
 ]
 
-# MIGRATIONS[n] turns format n + 1 into format n + 2. A new column needs a default, for the sake of older backups.
-MIGRATIONS = [
-    "".join(
-        [
-            lessons.TO_FORMAT_2,
-            history.TO_FORMAT_2,
-            mailbox.TO_FORMAT_2,
-            maildirs.TO_FORMAT_2,
-            review.TO_FORMAT_2,
-            held.TABLES,
-            sender_lists.TABLES,
-            roster.TABLES,
-            votes.TABLES,
-            CLOCK,
-        ]
-    )
-]
-
 
 def current_format() -> int:
-    return len(MIGRATIONS) + 1
+    return len(migrations.FORMATS)
 
 
 def columns() -> list[tuple[str, str, str]]:
@@ -83,9 +76,8 @@ def prepare(database: Database) -> None:
         found = _format(database)  # Another process may have been first.
         if found > current:
             raise StoreError(f"the store has format {found} and this release reads up to {current}: upgrade mailfilter")
-        for script in MIGRATIONS[found - 1 :] if found else TABLES:
-            for statement in filter(str.strip, script.format(**database.types, now=time.time()).split(";")):
-                database.query(statement)
+        for steps in migrations.FORMATS[found:] if found else [TABLES]:
+            migrations.run(database, steps)
         database.query("DELETE FROM store_format")
         database.query("INSERT INTO store_format VALUES (?)", [current])
 

@@ -11,13 +11,13 @@ from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.judge import Policy, Verdict
-from mailfilter.store import open_store, schema
+from mailfilter.store import migrations, open_store
 from mailfilter.store.postgresql import Postgresql
 from mailfilter.store.sqlite import FILE_NAME
 from tests.mailbag import ham, spam
 from tests.store.store_fixture import FIXTURES
 
-FORMATS = range(1, schema.current_format() + 1)
+FORMATS = sorted(int(path.stem.removeprefix("format-")) for path in FIXTURES.glob("*.sql"))
 
 
 def unpack(state_dir, number):
@@ -90,12 +90,12 @@ def test_a_migration_runs_once_and_whole_and_older_releases_then_refuse_the_stor
     unpack(state_dir, 1)
     before, adding = shape(state_dir), "ALTER TABLE health ADD COLUMN more {blob}"
     with monkeypatch.context() as next_release:
-        next_release.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, f"{adding}; a mistake"])
+        next_release.setattr(migrations, "FORMATS", [*migrations.FORMATS, [adding, "a mistake"]])
         with pytest.raises(StoreError):
             shape(state_dir)
     assert shape(state_dir) == before
     with monkeypatch.context() as next_release:
-        next_release.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, adding])
+        next_release.setattr(migrations, "FORMATS", [*migrations.FORMATS, [adding]])
         assert shape(state_dir)["health"] > before["health"]
         check_contents(state_dir, command)
     for name in ("status", "history"):

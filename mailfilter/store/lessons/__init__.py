@@ -32,7 +32,6 @@ CREATE UNIQUE INDEX lessons_by_key ON lessons (model, key) WHERE taken_back IS N
 CREATE INDEX lessons_by_label ON lessons (model, label, number, taught_at) WHERE taken_back IS NULL;
 CREATE INDEX lessons_taken_back ON lessons (model, taken_back) WHERE taken_back IS NOT NULL;
 """
-TO_FORMAT_2 = "ALTER TABLE lessons ADD COLUMN teacher TEXT NOT NULL DEFAULT '';"
 
 MAX_PER_LABEL = 50_000
 MIN_PER_LABEL = 1000  # Age never takes these, so that a quiet account is not left untrained.

@@ -9,7 +9,6 @@ from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 __all__ = [
     "JUNK",
     "TABLES",
-    "TO_FORMAT_2",
     "MoveRequest",
     "MoveRequests",
     "erase_account",
@@ -18,7 +17,6 @@ __all__ = [
 ]
 
 TABLES = folders.TABLES + messages.TABLES + intents.TABLES + requests.TABLES + hold_offs.TABLES
-TO_FORMAT_2 = folders.TO_FORMAT_2 + intents.TO_FORMAT_2 + requests.TO_FORMAT_2 + hold_offs.TABLES
 
 
 def sort_targets(database: Database, account: str) -> list[str]:

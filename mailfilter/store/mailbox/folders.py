@@ -21,13 +21,6 @@ CREATE TABLE imap_folders (
     PRIMARY KEY (account, name)
 );
 """
-TO_FORMAT_2 = """
-ALTER TABLE imap_accounts ADD COLUMN authserv_ids TEXT NOT NULL DEFAULT '';
-ALTER TABLE imap_accounts ADD COLUMN host TEXT NOT NULL DEFAULT '';
-ALTER TABLE imap_accounts ADD COLUMN model TEXT NOT NULL DEFAULT '';
-ALTER TABLE imap_accounts ADD COLUMN recognised_at DOUBLE PRECISION NOT NULL DEFAULT 0;
-ALTER TABLE imap_folders ADD COLUMN missed_to BIGINT NOT NULL DEFAULT 0;
-"""
 
 DailyChore = Literal["digest_at", "pruned_at", "recognised_at"]
 

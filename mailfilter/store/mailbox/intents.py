@@ -15,7 +15,6 @@ CREATE TABLE imap_intents (
     asked_at DOUBLE PRECISION NOT NULL DEFAULT 0, PRIMARY KEY (account, source, uid)
 );
 """
-TO_FORMAT_2 = "ALTER TABLE imap_intents ADD COLUMN asked_at DOUBLE PRECISION NOT NULL DEFAULT 0;"
 
 
 class Intent(NamedTuple):

@@ -6,21 +6,13 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database, placeholders
 
-_INDEX = "CREATE INDEX imap_requests_by_state ON imap_requests (state, account);"
-TABLES = f"""
+TABLES = """
 CREATE TABLE imap_requests (
-    account TEXT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL, stamp TEXT NOT NULL, entry {{blob}},
+    account TEXT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL, stamp TEXT NOT NULL, entry {blob},
     asked_at DOUBLE PRECISION NOT NULL DEFAULT 0, state TEXT NOT NULL DEFAULT 'waiting', cause TEXT NOT NULL DEFAULT '',
     home TEXT NOT NULL DEFAULT '', PRIMARY KEY (account, key)
 );
-{_INDEX}
-"""
-TO_FORMAT_2 = f"""
-ALTER TABLE imap_requests ADD COLUMN asked_at DOUBLE PRECISION NOT NULL DEFAULT 0;
-ALTER TABLE imap_requests ADD COLUMN state TEXT NOT NULL DEFAULT 'waiting';
-ALTER TABLE imap_requests ADD COLUMN cause TEXT NOT NULL DEFAULT '';
-ALTER TABLE imap_requests ADD COLUMN home TEXT NOT NULL DEFAULT '';
-{_INDEX}
+CREATE INDEX imap_requests_by_state ON imap_requests (state, account);
 """
 
 
