@@ -5,7 +5,6 @@ import random
 import select
 import socket
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -14,6 +13,7 @@ from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.mailbox import Interrupted, Mailbox, Renumbered
 from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.renames import follow_renames
+from mailfilter.backoff import Backoff
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError, StoreError
 from mailfilter.imap.connection import Connection
@@ -53,7 +53,8 @@ class Watcher:
         self._bell_push.setblocking(False)
         self._is_stopping = False
         self._has_requests = False
-        self._failures: Counter[type[Exception]] = Counter()
+        self._failures = 0  # In a row.
+        self._backoffs: dict[type[Exception], Backoff] = {}
         self._failed_at = 0.0
         self._problem: str | None = None
         self._has_its_name = False  # Whether the store has caught up with any renaming.
@@ -154,7 +155,7 @@ class Watcher:
                 self._watch(self._new_cycle())
             except Refused as error:
                 # Some servers refuse everything on a connection that has gone stale.
-                if self._failures.total() % 4 == 3:
+                if self._failures % 4 == 3:
                     raise
                 self._back_off(error)
 
@@ -239,12 +240,11 @@ class Watcher:
             return
         self._first_start.rest()
         kind = next(kind for kind in PAUSES if isinstance(error, kind))
-        first, longest = PAUSES[kind]
-        pause = min(longest, first * 2 ** min(self._failures[kind], 20)) * random.uniform(1, 1.2)
+        pause = self._backoffs.setdefault(kind, Backoff(*PAUSES[kind])).next_pause()
         trace = None if isinstance(error, MailfilterError) else error
         level = logging.ERROR if self._failures or trace or isinstance(error, LoginRefused) else logging.WARNING
         logger.log(level, "%s: %s; trying again in %.0f s", self.account.name, describe(error), pause, exc_info=trace)
-        self._failures[kind] += 1
+        self._failures += 1
         self.report_failure(error)
         self._pause(pause)
         self._failed_at = time.monotonic()
@@ -258,7 +258,7 @@ class Watcher:
             logger.info("%s: up to date", self.account.name)
         self._problem = problem
         if time.monotonic() - self._failed_at > min(HEALTHY_SECONDS, 3 * self.account.poll_seconds):
-            self._failures.clear()
+            self._failures, self._backoffs = 0, {}
 
 
 def describe(error: Exception) -> str:

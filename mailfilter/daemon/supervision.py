@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import time
 from importlib import import_module
 
+from mailfilter.backoff import Backoff, is_set_within
 from mailfilter.errors import ConfigError
 from mailfilter.service import Context, Service
 from mailfilter.store.problems import Problems
@@ -70,21 +70,16 @@ class Supervisor:
         return [service.name for service in self.services if service.name in self._down or service.is_stuck()]
 
     async def _supervise(self, service: Service) -> None:
-        pause = FIRST_PAUSE
+        backoff, is_started = Backoff(FIRST_PAUSE, LONGEST_PAUSE), True
         while True:
-            began = time.monotonic()
             try:
-                await service.serve(self._stopping)
+                if is_started:
+                    await service.serve(self._stopping)
             except Exception as error:
                 self._problems.report(service.name, error)
-            if time.monotonic() - began > LONGEST_PAUSE:
-                pause = FIRST_PAUSE
-            while True:
-                if await self._is_stopped_within(pause):
-                    return
-                pause = min(2 * pause, LONGEST_PAUSE)
-                if await self._restart(service):
-                    break
+            if await is_set_within(self._stopping, backoff.next_pause()):
+                return
+            is_started = await self._restart(service)
 
     async def _restart(self, service: Service) -> bool:
         logger.warning("restarting %s", service.name)
@@ -97,9 +92,3 @@ class Supervisor:
         self._down.discard(service.name)
         self._problems.clear(service.name)
         return True
-
-    async def _is_stopped_within(self, seconds: float) -> bool:
-        try:
-            return await asyncio.wait_for(self._stopping.wait(), seconds)
-        except TimeoutError:
-            return False

@@ -11,13 +11,13 @@ import signal
 import socket
 import sys
 import threading
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import uvloop
 
+from mailfilter.backoff import Backoff, is_set_within
 from mailfilter.config import Config
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import following_lessons
@@ -27,7 +27,7 @@ from mailfilter.mta.server import DRAIN_SECONDS, Server
 from mailfilter.service import Context
 from mailfilter.store import open_store
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0  # Seconds before a worker is replaced.
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # Seconds before a worker is replaced.
 
 logger = logging.getLogger(__name__)
 
@@ -74,21 +74,19 @@ class Worker:
         self._dismissed.set()
 
     async def _keep_running(self) -> None:
-        pause = FIRST_PAUSE
+        backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
         while not self._dismissed.is_set():
-            began = time.monotonic()
             try:
                 outcome = f"ended with status {await self._run_process()}"
             except OSError as error:
                 outcome = f"failed: {error}"
             self._note_start()
             if not self._dismissed.is_set():
-                pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else min(2 * pause, LONGEST_PAUSE)
+                pause = backoff.next_pause()
                 logger.error(
                     "%s: a worker %s; starting another in %d s", self._assignment.protocol.name, outcome, pause
                 )
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._dismissed.wait(), pause)
+                await is_set_within(self._dismissed, pause)
 
     async def _run_process(self) -> int:
         # A fresh interpreter: a fork would inherit the daemon's threads' locks and its database connection.
