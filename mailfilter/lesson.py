@@ -26,6 +26,9 @@ class Origin(StrEnum):
     FILED = "filed"  # The user moved it between kept folders.
     FOUND = "found"  # It was there at the first start.
     KEPT = "kept"  # It stayed where it was for some days.
+    # A correction that waits for the user's answer. It settles its own message and sender, and no other mail:
+    DOUBTED_REPORT = "doubted-reported"
+    DOUBTED_RESCUE = "doubted-rescued"
     # A shared model took it from a user's layer, for its words alone:
     POOLED = "pooled"
     POOLED_SILENCE = "pooled-silence"
@@ -36,6 +39,15 @@ class Origin(StrEnum):
     def is_inferred(self) -> bool:
         """An inferred lesson never overrides what the user said."""
         return self in (Origin.FOUND, Origin.KEPT) or self.is_shared
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.startswith("doubted-")
+
+    @property
+    def believed(self) -> "Origin":
+        """What a doubted lesson is once the doubt is gone."""
+        return Origin(self.removeprefix("doubted-"))
 
     @property
     def is_shared(self) -> bool:
@@ -63,7 +75,7 @@ class Origin(StrEnum):
 
     @property
     def is_correction(self) -> bool:
-        return self in (Origin.REPORTED, Origin.RESCUED)
+        return self in (Origin.REPORTED, Origin.RESCUED, Origin.DOUBTED_REPORT, Origin.DOUBTED_RESCUE)
 
 
 class Lesson(msgspec.Struct):

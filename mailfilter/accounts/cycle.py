@@ -132,7 +132,8 @@ class Cycle:
     def _do_chores(self) -> bool:
         """Tells whether more are due."""
         box = self.box
-        has_more = self._first_start.is_ready and not box.is_renumbering and learn_settled_mail(box, self._fetcher)
+        may_learn = self._first_start.is_ready and not box.is_renumbering
+        has_more = may_learn and learn_settled_mail(box, self._fetcher, knows_places=not self._targets)
         self._inventory.prune()
         if box.account.digest and not box.context.dry_run:
             send_digest(box)

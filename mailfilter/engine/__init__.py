@@ -118,6 +118,11 @@ class Engine:
         with self._view(model) as current:
             return self.policy_of(model, policy).judge(current, extracts)
 
+    def knows(self, sender: str, model: str = DEFAULT_MODEL) -> bool:
+        """Whether the user keeps mail from this address, or writes to it."""
+        with self._view(model) as current:
+            return any(layer.experience.knows(sender) for layer in current.layers)
+
     def clues(self, extract: Extract, model: str = DEFAULT_MODEL, folder: str | None = None) -> list[Clue]:
         """Words and their weights, strongest first: towards spam, or towards `folder` if one is given."""
         with self._view(model) as current:

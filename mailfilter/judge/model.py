@@ -7,6 +7,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from mailfilter.lesson import Change, Label
 from mailfilter.senders import Experience
 from mailfilter.sorter.sorter import Sorter
@@ -30,7 +32,7 @@ class Layer:
 
     def apply(self, changes: Sequence[Change]) -> None:
         self.sorter.apply([change for change in changes if change.lesson.folder is not None])
-        self.experience.apply(changes)
+        self.experience.apply([_believed(each) if each.lesson.origin.is_doubted else each for each in changes])
 
 
 class Model(Layer):
@@ -55,6 +57,12 @@ class Model(Layer):
         return {"spam": self.spam.state(), "silence": self._silence.state(), **super().state()}
 
     def apply(self, changes: Sequence[Change]) -> None:
-        labelled = [change for change in changes if change.lesson.label is not Label.SENT]
+        labelled = [
+            each for each in changes if each.lesson.label is not Label.SENT and not each.lesson.origin.is_doubted
+        ]
         self.spam.apply(list(self._silence.admit(labelled)))
         super().apply(changes)
+
+
+def _believed(change: Change) -> Change:
+    return change._replace(lesson=replace(change.lesson, origin=change.lesson.origin.believed))

@@ -15,6 +15,7 @@ from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import Taught, Teaching
 from mailfilter.teach.guard import examine
+from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 from mailfilter.tuning import on_judging_thread
 
@@ -39,17 +40,17 @@ def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) ->
     lessons = {}
     if is_layer(model):  # It learns no words, so an example tells only as a correction.
         deeds = as_judged(engine, deeds, model)
-    doubted = doubtful(engine, [deed.extract for deed in deeds if deed.is_silence], model)
+    unconfirmed = _unconfirmed(engine, [deed for deed in deeds if deed.is_silence], model)
     for deed in deeds:
         earlier = standing.get(deed.extract.key)
-        if deed.is_silence and deed.extract.key in doubted and not (earlier and earlier.label == Label.HAM):
+        if deed.is_silence and deed.extract.key in unconfirmed and not (earlier and earlier.label == deed.label):
             continue
         if origin := origin_of(deed, earlier.label if earlier else None):
             lessons[deed.extract.key] = PackedLesson.of(
                 Lesson(deed.extract, deed.label, origin, deed.folder, teacher=teacher)
             )
     origins = {key: Origin(lesson.origin) for key, lesson in lessons.items()}
-    accused = {key: each for key, each in lessons.items() if each.label == Label.SPAM and each.origin != Origin.FOUND}
+    accused = {key: each for key, each in lessons.items() if each.label == Label.SPAM and not origins[key].is_inferred}
     heap = examine(store, model, teacher, list(accused.values()))
     withheld = {key: each for key, each in accused.items() if heap.withholds(key)}
     withdrawn = [each for each in heap.learned if heap.withholds(each.key)]
@@ -79,6 +80,16 @@ def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:
     judged = zip(examples, on_judging_thread(engine.judge_extracts, examples, model) if examples else (), strict=True)
     was_spam = {mail.key: each.verdict is Verdict.SPAM for mail, each in judged if not each.reason.is_unscored}
     return [deed._replace(was_spam=was_spam.get(deed.extract.key, deed.was_spam)) for deed in deeds]
+
+
+def _unconfirmed(engine: Engine, silent: Sequence[Deed], model: str) -> set[str]:
+    """The keys of those that teach nothing."""
+    judgements = on_judging_thread(engine.judge_extracts, [deed.extract for deed in silent], model) if silent else ()
+    return {
+        deed.extract.key
+        for deed, judgement in zip(silent, judgements, strict=True)
+        if not confirms(deed, judgement, is_stranger=not engine.knows(deed.extract.sender, model))
+    }
 
 
 def doubtful(engine: Engine, extracts: Sequence[Extract], model: str) -> set[str]:

@@ -42,7 +42,9 @@ def examine(store: Store, model: str, teacher: str, accused: Sequence[PackedLess
         return Heap()
     log, since = store.lessons, time.time() - HEAP_SECONDS
     learned = [
-        each for each in spam_taught_by(store.database, model, teacher, since) if each.teaching.origin != Origin.FOUND
+        each
+        for each in spam_taught_by(store.database, model, teacher, since)
+        if not Origin(each.teaching.origin).is_inferred
     ]
     held = [each for each in HeldLessons(store.database).of(model, since) if each.teacher == teacher]
     unlearned = {each.key: each for each in [*held, *accused]}

@@ -13,7 +13,9 @@ class Act(Enum):
     FOLLOWED_TAG = auto()  # It went to Junk with our own tag on it, so a rule may have sent it.
     FOUND = auto()  # It was there before us.
     LEFT = auto()  # Nobody has moved it for some days.
-    ANSWERED = auto()  # The same, and the user has replied.
+    JUNKED = auto()  # The same, in Junk, where our own verdict put it.
+    DELETED = auto()  # Unread.
+    ANSWERED = auto()  # Left, and the user has replied.
     PUT_AWAY = auto()  # The user archived it, or filed it among many.
 
 
@@ -26,13 +28,12 @@ class Deed(NamedTuple):
 
     @property
     def is_silence(self) -> bool:
-        """People open, leave and archive spam too, so this makes no doubtful mail good."""
-        return self.label is Label.HAM and self.act in (Act.LEFT, Act.PUT_AWAY)
+        return self.label is not Label.SENT and self.act in (Act.LEFT, Act.JUNKED, Act.DELETED, Act.PUT_AWAY)
 
 
 def origin_of(deed: Deed, taught_as: str | None = None) -> Origin | None:
     """None if it teaches nothing. `taught_as` is the label of the message's standing lesson."""
-    if deed.act in (Act.FOUND, Act.LEFT, Act.ANSWERED):
+    if deed.act in (Act.FOUND, Act.LEFT, Act.JUNKED, Act.DELETED, Act.ANSWERED):
         return Origin.FOUND if deed.act is Act.FOUND else Origin.KEPT
     if deed.act is Act.FOLLOWED_TAG:  # To learn from our own verdict would harden our mistakes.
         return Origin.REPORTED if taught_as == Label.HAM else None

@@ -26,6 +26,46 @@ def test_silence_makes_no_spam_good(site, habit):
     assert site.user.folder_of(message) == "Junk"
 
 
+@pytest.mark.parametrize("way", ["to Trash", "flagged", "expunged"])
+def test_deleting_unread_makes_spam_only_of_what_leans_to_spam(site, way):
+    imap = site.user.imap
+    if not imap.folder_exists("Trash"):
+        imap.create_folder("Trash")
+    site.configure(settle_days=0)
+    site.seed().run_once()
+    imap.select_folder("INBOX")
+    old = imap.search()
+    unread = site.user.seed([spam(100), ham(100)], flags=())
+    site.run_once(dry_run=True)  # So that the spam stays, as a miss would.
+    site.store.database.query("UPDATE imap_places SET awaits = NULL")
+    site.store.database.query("UPDATE imap_messages SET hand = 'server', due = 0 WHERE hand = 'unjudged'")
+    read = site.user.deliver(spam(101), flags=[SEEN])
+    site.run_once()
+    assert site.user.folder_of(unread[0]) == "INBOX"
+    imap.select_folder("INBOX")
+    new = [uid for uid in imap.search() if uid not in old]
+    if way == "to Trash":
+        imap.move(new, "Trash")
+    else:
+        imap.delete_messages(new)
+    if way == "expunged":
+        imap.expunge()
+    site.run_once()
+    assert [site.lesson(each) for each in (*unread, read)] == [("spam", "kept", None), None, None]
+
+
+def test_what_we_junk_teaches_once_it_has_stayed_and_a_rescue_takes_that_back(site):
+    site.configure(settle_days=0)
+    site.seed().run_once()
+    message = site.user.deliver(spam(100))
+    site.run_once()
+    site.run_once()
+    assert site.lesson(message)[:2] == ("spam", "kept")
+    site.user.move(message, "Junk", "INBOX")
+    site.run_once()
+    assert site.lesson(message)[:2] == ("ham", "rescued")
+
+
 def test_a_reply_is_not_silence(site):
     site.configure(settle_days=0)
     site.seed().run_once()

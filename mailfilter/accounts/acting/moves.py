@@ -66,8 +66,8 @@ class Mover:
         self._ordered.append(
             Intent(*place[:3], target, self._box.folders[target].last_uid, tag, untag, entry, asked_at)
         )
-        is_filed = hand is Hand.FILTER and destination != JUNK
-        return known._replace(folder=layout.label(target), hand=hand, due=self._box.next_due() if is_filed else None)
+        due = self._box.next_due() if hand is Hand.FILTER else None
+        return known._replace(folder=layout.label(target), hand=hand, due=due)
 
     def order_untagging(self, places: Sequence[Place]) -> None:
         """Inside a transaction."""

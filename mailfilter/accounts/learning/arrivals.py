@@ -128,4 +128,4 @@ def after_arrival(known: Known, arrival: Arrival, meaning: Meaning, due: float |
     if meaning not in _HANDS:
         return known
     hand = _HANDS[meaning]
-    return known._replace(folder=arrival.folder, hand=hand, due=due if hand is Hand.SERVER else None)
+    return known._replace(folder=arrival.folder, hand=hand, due=due if hand in (Hand.SERVER, Hand.FILTER) else None)

@@ -1,17 +1,18 @@
-"""Learns from mail that has stayed: read mail on the good side is ham, and what others put in Junk is spam."""
+"""Tells the door what became of mail that the user never moved: read and kept, left in Junk, or deleted unread."""
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mailfilter.accounts.learning.arrivals import is_read
 from mailfilter.accounts.learning.first_start import MESSAGE_BYTES, folder_taught_by
-from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.mailbox import DELETED, Mailbox
+from mailfilter.accounts.sync.departures import lately_trashed
 from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Role
 from mailfilter.lesson import Label
 from mailfilter.store.clock import DAY
-from mailfilter.store.mailbox.messages import JUNK, Known, Place
+from mailfilter.store.mailbox.messages import JUNK, Hand, Known, Place
 from mailfilter.teach.user_actions import Act, Deed
 
 BATCH = 250
@@ -21,23 +22,23 @@ IDS_AT_ONCE = 25
 _PLAIN_ID = re.compile(r"[!#-\[\]-~]+")  # Safe inside IMAP's quotes.
 
 
-def learn_settled_mail(box: Mailbox, fetcher: Fetcher) -> bool:
+def learn_settled_mail(box: Mailbox, fetcher: Fetcher, *, knows_places: bool) -> bool:
     """Look at one batch of the messages whose time has come, and tell whether more may be due."""
     now = time.time()
     due = {known.key: known for known in box.messages.due(now, BATCH)}
-    if not due:
-        return False
+    if not (due and knows_places):  # What we have just moved would seem to be gone.
+        return bool(due)
     places = [place for place in box.messages.places_of(due) if box.layout.label(place.folder) == due[place.key].folder]
-    live = box.live([place for place in places if place.folder != box.layout.unsure])  # Staying there says nothing.
+    flags = box.flags_at(places)
+    live = {place: flags[place[:2]] for place in places if DELETED not in flags.get(place[:2], {DELETED})}
     present = {place.key for place in live}
-    archived = _archived(
-        box, fetcher, [each for each in due.values() if each.folder != JUNK and each.key not in present]
-    )
-    ripe: dict[str, Place] = {
-        place.key: place for place, flags in live.items() if is_read(flags) or due[place.key].folder == JUNK
-    }
-    ripe |= archived
-    deeds, keys = [], {}
+    gone = [known for key, known in due.items() if key not in present]
+    ripe = _archived(box, fetcher, [known for known in gone if known.folder != JUNK])
+    for place, its_flags in live.items():
+        # Staying in the unsure folder says nothing.
+        if place.folder == box.layout.junk or (is_read(its_flags) and place.folder != box.layout.unsure):
+            ripe[place.key] = place
+    deeds, keys = _deleted_unread(box, fetcher, [each for each in gone if each.key not in ripe], places, flags), {}
     for name in {place.folder for place in ripe.values()}:
         connection = box.open(name)
         glances = fetcher.glance(connection, [place.uid for place in ripe.values() if place.folder == name])
@@ -46,7 +47,8 @@ def learn_settled_mail(box: Mailbox, fetcher: Fetcher) -> bool:
             extract = downloads[glance.uid].extract
             keys[glance.stamp] = extract.key
             if name == box.layout.junk:
-                deeds.append(Deed(extract, Label.SPAM, Act.LEFT))
+                is_ours = extract.key in due and due[extract.key].hand == Hand.FILTER
+                deeds.append(Deed(extract, Label.SPAM, Act.JUNKED if is_ours else Act.LEFT))
             else:
                 act = Act.ANSWERED if "\\answered" in glance.flags else Act.LEFT
                 deeds.append(Deed(extract, Label.HAM, act, folder_taught_by(box, name, glance)))
@@ -54,8 +56,30 @@ def learn_settled_mail(box: Mailbox, fetcher: Fetcher) -> bool:
     again = box.next_look()
     with box.teaching(deeds):
         box.messages.save(known._replace(due=again if key in unread else None) for key, known in due.items())
+        box.messages.place(each._replace(since=now) for each in live if not (each.awaits or is_read(live[each])))
         box.messages.give_keys(keys)
     return len(due) == BATCH and len(unread) < BATCH
+
+
+def _deleted_unread(
+    box: Mailbox,
+    fetcher: Fetcher,
+    gone: Sequence[Known],
+    places: Sequence[Place],
+    flags: Mapping[tuple[str, int], frozenset[str]],
+) -> list[Deed]:
+    """Mail that vanished counts only if it had lain unread: a client may have fetched it for the user to read."""
+    trashed = lately_trashed(box, fetcher) if gone else {}
+    last_flags = {place.key: flags[place[:2]] for place in places if place[:2] in flags}
+    may_be_archived = box.layout.having(Role.ALL_MAIL)
+    lay_unread = {place.key for place in places if place.since and not may_be_archived}
+    deeds = []
+    for known in gone:
+        seen = trashed.get(known.stamp, last_flags.get(known.key))
+        is_unread = known.key in lay_unread if seen is None else not is_read(seen)
+        if is_unread and (mail := box.store.history.extract_of(box.account.name, known.key)):
+            deeds.append(Deed(mail, Label.SPAM, Act.DELETED))
+    return deeds
 
 
 def _archived(box: Mailbox, fetcher: Fetcher, gone: Sequence[Known]) -> dict[str, Place]:

@@ -1,11 +1,20 @@
-"""Notes which messages have left a folder, so that the status page can say where each one is.
+"""Mail that has left a folder: notes that it is gone, and looks for it in Trash.
 
-Their places are only marked: whether a departure was a move is for the scan of its destination to tell.
+Its places are only marked: whether a departure was a move is for the scan of its destination to tell.
 """
 
+import time
+from contextlib import suppress
+
 from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.folders import Role
+from mailfilter.imap.failures import Refused
 
 NEWEST = 1000  # Older places wait for the daily pruning, so that a large folder costs no more than a small one.
+NEWEST_IN_TRASH = 250
+TRASH_FOLDERS = 3  # Clients differ on which to use.
+UNDELETE_SECONDS = 600  # After this we ask what became of it, before Trash is emptied.
 
 
 def note_departures(box: Mailbox, name: str) -> None:
@@ -14,4 +23,16 @@ def note_departures(box: Mailbox, name: str) -> None:
         found = box.open(name).search(f"UID {min(placed)}:{max(placed)}")
         if departed := placed.difference(found):
             with box.transaction():
-                box.messages.mark_empty(name, departed)
+                box.messages.mark_empty(name, departed, due=min(box.next_due(), time.time() + UNDELETE_SECONDS))
+
+
+def lately_trashed(box: Mailbox, fetcher: Fetcher) -> dict[str, frozenset[str]]:
+    """Their flags, by stamp."""
+    flags = {}
+    for name in sorted(box.layout.having(Role.TRASH), key=len)[:TRASH_FOLDERS]:
+        connection = box.connection_for(name)
+        with suppress(Refused):
+            count = connection.select(name).exists
+            uids = connection.uids_at(max(0, count - NEWEST_IN_TRASH) + 1, count)
+            flags |= {glance.stamp: glance.flags for glance in fetcher.glance(connection, uids)}
+    return flags

@@ -6,7 +6,6 @@ Only arrivals are looked for, so a quiet folder costs one command however much i
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
@@ -23,11 +22,10 @@ from mailfilter.accounts.learning.arrivals import (
     stands_as_spam,
 )
 from mailfilter.accounts.mailbox import DELETED, Mailbox
-from mailfilter.accounts.sync.departures import note_departures
+from mailfilter.accounts.sync.departures import lately_trashed, note_departures
 from mailfilter.accounts.sync.fetching import HEADER_BYTES, Download, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Role
 from mailfilter.imap.connection import FolderStatus
-from mailfilter.imap.failures import Refused
 from mailfilter.lesson import INBOX, Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.history import Action
@@ -37,7 +35,6 @@ from mailfilter.teach.user_actions import Act, Deed
 
 BATCH = 250
 FLOOD = 1000  # More arrivals than this are an import: of strangers, only those to be judged are downloaded.
-TRASH_FOLDERS = 3  # Clients differ on which to use.
 FRESH_SECONDS = 5  # For this long a doubt is worth a look each second.
 DOUBT_SECONDS = 120  # A client that moves by APPEND deletes the original within moments.
 
@@ -133,7 +130,8 @@ class Scanner:
         departed, _ = self._departures(known.values(), besides=doubts)
         expired = [place for place in doubts if time.time() - (place.since or 0) > patience]
         ripe = [place for place in doubts if place.key in departed and place not in expired]
-        trashed = self._lately_trashed() if ripe else set()
+        # An earlier copy that has gone to Trash was a twin of the doubtful one, not its source.
+        trashed = lately_trashed(box, self._fetcher) if ripe else {}
         moved = [place for place in ripe if known[place.key].stamp not in trashed]
         for name in {place.folder for place in moved}:
             uids = [place.uid for place in moved if place.folder == name]
@@ -159,17 +157,6 @@ class Scanner:
             with box.transaction():
                 box.save_folder(folder, missed_to=highest_uid)
                 box.save_folder(box.folders[junk], missed_to=in_junk)
-
-    def _lately_trashed(self) -> set[str]:
-        """Stamps. An earlier copy that has gone to Trash was a twin of the doubtful one, not its source."""
-        stamps = set()
-        for name in sorted(self._box.layout.having(Role.TRASH), key=len)[:TRASH_FOLDERS]:
-            connection = self._box.connection_for(name)
-            with suppress(Refused):
-                count = connection.select(name).exists
-                uids = connection.uids_at(max(0, count - BATCH) + 1, count)
-                stamps |= {glance.stamp for glance in self._fetcher.glance(connection, uids)}
-        return stamps
 
     def _learn_sent(self, name: str, uids: Sequence[int]) -> None:
         box, connection = self._box, self._box.open(name)

@@ -64,7 +64,7 @@ class Place(NamedTuple):
     uid: int
     key: str
     awaits: str | None = None
-    since: float | None = None
+    since: float | None = None  # Of the waiting. If it awaits nothing, when it was last found unread.
 
 
 _KNOWN = f"SELECT {', '.join(Known._fields)} FROM imap_messages WHERE account = ?"
@@ -122,9 +122,15 @@ class Messages:
         rows = self._database.query(f"{sql} ORDER BY uid DESC LIMIT ?", [self._account, folder, limit])
         return {uid for (uid,) in rows}
 
-    def mark_empty(self, folder: str, uids: Iterable[int]) -> None:
-        sql = "UPDATE imap_places SET awaits = 'pruning' WHERE account = ? AND folder = ? AND uid = ?"
-        self._write(sql, [(folder, uid) for uid in uids])
+    def mark_empty(self, folder: str, uids: Collection[int], due: float) -> None:
+        """Messages that are still to teach something are looked at when `due`."""
+        at = "account = ? AND folder = ? AND uid = ?"
+        self._write(f"UPDATE imap_places SET awaits = 'pruning' WHERE {at}", [(folder, uid) for uid in uids])
+        self._database.execute_many(
+            "UPDATE imap_messages SET due = ? WHERE account = ? AND due IS NOT NULL AND key = "
+            f"(SELECT key FROM imap_places WHERE {at})",
+            [(due, self._account, self._account, folder, uid) for uid in uids],
+        )
 
     def place(self, places: Iterable[Place]) -> None:
         self._write(_replacing("imap_places", "folder, uid", Place._fields), places)
