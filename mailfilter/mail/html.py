@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from turbohtml import Document, Node, parse
 
-from mailfilter.mail.hiding import take_hidden
 from mailfilter.mail.sites import LINK_HOST, NAMED_SITE, site_of, sites_linked
 
 MAX_PAGES = 10
@@ -17,6 +16,8 @@ MAX_LINK = 1000
 PREVIEW_LETTERS = 250  # Newsletters hide about this much, as the preview line.
 
 _NEVER_SHOWN = "title,style,script,template"
+# CSS has endless ways to hide text, and scoring depends on finding none. This is the way of preview lines.
+_HIDDEN = '[hidden],[style*="display:none"],[style*="display: none"]'
 # These part words. Other tags do not, so that "Via<b></b>gra" stays one word.
 _BLOCKS = "div,td,tr,p,br,table,li,th,h1,h2,h3,h4,h5,h6,hr,dd,dt,center,blockquote,option,section,pre,button,text,html"
 _INLINE = f":not({_BLOCKS})"
@@ -49,7 +50,8 @@ def _read_page(html: str, max_tags: int) -> Page:
     links = _links(page, traits)
     if page.find("blockquote"):
         traits.append("blockquote")
-    hidden = " ".join(take_hidden(page, len(html) + 1)).strip()
+    taken = [element.extract() for element in page.select(_HIDDEN)]
+    hidden = " ".join([element.text for element in taken]).strip()  # Only now, so that nested text is taken once.
     if letters := len(hidden[: 20 * PREVIEW_LETTERS].encode("ascii", "ignore").translate(None, b" \t\r\n")):
         traits.append("hiddentext" if letters > PREVIEW_LETTERS else "preview")
     return Page(_text(page), hidden, links, traits)

@@ -28,9 +28,6 @@ TEXTS = {
         "Привет! Встреча переносится на четверг, захвати пожалуйста документы по проекту и ключи от переговорной. "
         "Буду около десяти."
     ),
-    "salt-clip": "Cheap loans",
-    "salt-hsl-white": "Cheap loans",
-    "visible-font-zero-wrapper-class": "Your table is booked for Friday",
 }
 SUBJECTS = {
     "letters-small-capitals": "Please verify your account",
