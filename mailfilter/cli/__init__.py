@@ -23,6 +23,7 @@ COMMANDS = {
     "uninstall-service": "stop the service and remove its unit",
     "status": "show health, lessons and what needs attention",
     "history": "search decisions and lessons",
+    "compare": "compare verdicts with those of an earlier filter",
     "web-link": "print a link that opens the status page",
     "undo": "put back what the filter moved, or take back lessons",
     "held": "list, accept or drop the lessons that were held back",

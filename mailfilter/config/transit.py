@@ -15,6 +15,7 @@ Seconds = Annotated[float, Meta(gt=0, le=86400)]
 
 
 class TransitSettings(Section, frozen=True, kw_only=True):
+    shadow: bool = False
     tag_subject: bool = False
     keep_upstream_spam: bool = False
     models: dict[str, Name] = {}  # noqa: RUF012 (msgspec copies it)

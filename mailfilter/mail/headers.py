@@ -46,13 +46,16 @@ class FieldFinder:
             yield Field(found[1], found[2].removesuffix(b"\r"), found.start(), seen[key])
 
 
-_find_status = FieldFinder(b"X-Spam-Status")
+_find_status = FieldFinder(b"X-Spam-Status", b"X-Mailfilter-Shadow")
 _OUR_YES = re.compile(rb"\s*Yes, score=[\d.]+ verdict=spam\b")
 
 
 def was_tagged_as_spam(message: bytes) -> bool:
-    """Whether a delivered message passed through us, and we said so. We rename the sender's own copies of the field."""
-    return any(_OUR_YES.match(status.value) for status in _find_status(message))
+    """By us, or in shadow by the earlier filter. Our field is the topmost, and a sender's own lie below it."""
+    fields = list(_find_status(message))
+    if shadow := next((field for field in fields if field.key == b"x-mailfilter-shadow"), None):
+        return shadow.value.endswith(b" earlier=spam")
+    return any(_OUR_YES.match(status.value) for status in fields)
 
 
 def header_size(message: bytes) -> int:

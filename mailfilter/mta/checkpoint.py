@@ -1,10 +1,9 @@
 """Decides what happens to a message in transit. Works from memory alone, so the store can never delay mail."""
 
 from mailfilter.judge import Verdict
-from mailfilter.mail.extract import extract
 from mailfilter.mta.decision import Decision, sending
 from mailfilter.mta.envelope import Envelope
-from mailfilter.mta.history_writer import Ledger
+from mailfilter.mta.history_writer import HistoryWriter
 from mailfilter.mta.judging import Judge, Judged
 from mailfilter.mta.spool import Content
 from mailfilter.mta.tagging import renamings
@@ -17,13 +16,14 @@ SPAM_REFUSED = b"550 5.7.1 Message refused as spam"
 class Checkpoint:
     def __init__(self, context: Context, name: str) -> None:
         self._is_dry_run = context.dry_run
+        self._is_shadow = context.config.transit.shadow
         self.judge = Judge(context.engine, context.config)
         self.problems = context.engine.store.problems
-        self.ledger = Ledger(context, name, self.judge)
+        self.history = HistoryWriter(context, name, self.judge)
 
     def decide(self, content: Content, envelope: Envelope, reject_threshold: float | None) -> Decision:
         if envelope.author:
-            return self._submission(content.head, envelope)
+            return self._submission(content, envelope)
         judged = self.judge.for_all(content, envelope)
         judgement = judged.judgement
         is_certain = judgement.verdict is Verdict.SPAM and reject_threshold and judgement.score >= reject_threshold
@@ -32,20 +32,26 @@ class Checkpoint:
 
     def decide_for_each(self, content: Content, envelope: Envelope) -> list[Decision]:
         if envelope.author:
-            return [self._submission(content.head, envelope)]
+            return [self._submission(content, envelope)]
         return [self._decision(envelope, judged, False) for judged in self.judge.for_each(content, envelope)]
 
     def record(self, decision: Decision) -> None:
         """Call this once the decision has taken effect, so that a message that is retried counts once."""
-        self.ledger.add(decision)
+        self.history.add(decision)
 
     def _decision(self, envelope: Envelope, judged: Judged, is_refused: bool) -> Decision:
-        is_spam = judged.tag.verdict is Verdict.SPAM
-        action = Action.REJECTED if is_refused else Action.TAGGED if is_spam else Action.PASSED
+        if self._is_shadow or judged.tag.verdict is not Verdict.SPAM:
+            action = Action.PASSED
+        else:
+            action = Action.REJECTED if is_refused else Action.TAGGED
         if self._is_dry_run:
             return Decision(envelope, None, None, judged, action)
-        return Decision(envelope, judged.edits, SPAM_REFUSED if is_refused else None, judged, action)
+        return Decision(envelope, judged.edits, SPAM_REFUSED if action is Action.REJECTED else None, judged, action)
 
-    def _submission(self, head: bytes, envelope: Envelope) -> Decision:
-        """A user's own mail gets no verdict, and may not bring one."""
-        return Decision(envelope, None if self._is_dry_run else renamings(head), sent=sending(extract(head), envelope))
+    def _submission(self, content: Content, envelope: Envelope) -> Decision:
+        """A user's own mail gets no tag, and may not bring one. Spam is noted, and makes no correspondents."""
+        edits = None if self._is_dry_run or self._is_shadow else renamings(content.head)
+        mail, judged = self.judge.for_author(content, envelope.author)
+        if judged.tag.verdict is Verdict.SPAM:
+            return Decision(envelope, edits, None, judged, Action.SENT_SPAM)
+        return Decision(envelope, edits, sent=sending(mail, envelope))

@@ -20,15 +20,15 @@ _CLIENT_AND_ID = re.compile(r"from .*?\[(?:IPv6:)?([0-9a-fA-F:.]+)\].*?\bid ([\w
 
 class Decision(NamedTuple):
     envelope: Envelope
-    edits: list[Edit] | None  # None in a dry run.
+    edits: list[Edit] | None  # None leaves every byte as it came.
     refusal: bytes | None = None  # An SMTP reply.
-    judged: Judged | None = None  # None for a user's own mail.
+    judged: Judged | None = None  # None for a user's own mail, unless that is spam.
     action: Action = Action.PASSED
     sent: Deed | None = None  # What a user's own mail teaches.
 
     @property
     def recipients(self) -> Sequence[str]:
-        return self.judged.recipients if self.judged else self.envelope.recipients
+        return self.judged.recipients if self.judged and not self.envelope.author else self.envelope.recipients
 
     def entry(self, at: float, listener: str, clues: Sequence[Clue]) -> Entry:
         assert self.judged
@@ -41,9 +41,10 @@ class Decision(NamedTuple):
             mail.sender, mail.subject, tag.verdict.value, tag.score, tag.folder,
             queue_id=queue_id,
             message_id=mail.headers.get("message-id", ""),
-            recipients=" ".join(self.recipients).strip(),
+            recipients=" ".join(self.judged.recipients).strip(),
             client=client,
             clues=msgspec.json.encode([(word, round(weight, 2)) for word, weight in clues]).decode() if clues else "",
+            earlier="" if self.envelope.author else tag.earlier.value,
         )  # fmt: skip
 
 

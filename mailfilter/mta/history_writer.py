@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mailfilter.errors import StoreError
+from mailfilter.judge import Verdict
 from mailfilter.mta.decision import Decision
 from mailfilter.mta.judging import Judge
 from mailfilter.service import Context
@@ -30,7 +31,7 @@ Item = TypeVar("Item")
 logger = logging.getLogger(__name__)
 
 
-class Ledger:
+class HistoryWriter:
     def __init__(self, context: Context, name: str, judge: Judge) -> None:
         self._engine = context.engine
         self._is_dry_run = context.dry_run
@@ -61,10 +62,11 @@ class Ledger:
         for at, decision in batch:
             if decision.judged:
                 # Clues are words of the message, and history keeps no text of good mail in transit.
-                has_clues = decision.action is not Action.PASSED and self._take_turn_for_clues(at)
+                has_clues = decision.judged.tag.verdict is Verdict.SPAM and self._take_turn_for_clues(at)
                 entry = decision.entry(at, self._name, self._judge.clues(decision.judged) if has_clues else ())
                 logger.info(log_line(entry, self._is_dry_run))
-                self._entries.append(entry._replace(action=Action.TRIAL) if self._is_dry_run else entry)
+                is_trial = self._is_dry_run and decision.action is not Action.SENT_SPAM
+                self._entries.append(entry._replace(action=Action.TRIAL) if is_trial else entry)
             elif decision.sent and not self._is_dry_run:
                 self._sent.append((decision.envelope.author, decision.sent))
 

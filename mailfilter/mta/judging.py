@@ -12,10 +12,11 @@ from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_user
 from mailfilter.judge import Judgement, Verdict
 from mailfilter.judge.terms import Reason
+from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.headers import Edit
 from mailfilter.mta.envelope import Envelope
 from mailfilter.mta.spool import Content
-from mailfilter.mta.tagging import Tag, fields_to_edit
+from mailfilter.mta.tagging import Tag, fields_to_tag
 from mailfilter.spam.clues import Clue
 from mailfilter.store.layer_names import model_in
 
@@ -36,8 +37,8 @@ class Judged(NamedTuple):
     def of(
         cls, recipients: Sequence[str], model: str, judgement: Judgement, head: bytes, settings: TransitSettings
     ) -> "Judged":
-        fields = list(fields_to_edit(head))
-        tag = Tag.of(judgement, head, fields, settings)
+        fields = list(fields_to_tag(head))
+        tag = Tag.of(judgement, fields, settings)
         return cls(recipients, model, judgement, tag, tag.edits(fields, settings))
 
 
@@ -81,6 +82,13 @@ class Judge:
             if is_personal and any(other.reason is not judgement.reason for *_, other in each):
                 judgement = replace(judgement, reason=Reason.MILDEST)  # All read it, and one's lists are one's own.
         return Judged.of(envelope.recipients, model_in(log), judgement, content.head, self._settings)
+
+    def for_author(self, content: Content, login: str) -> tuple[Extract, Judged]:
+        """By what it says alone: a stolen login's mail has the sender and the route of its owner's."""
+        mail, model = extract(content.whole), model_in(self.log_of(login))
+        unsigned = replace(mail, sender="", headers={})
+        [judgement] = self._engine.judge_for(unsigned, [model], size=content.size, fallback=self._fallback)
+        return mail, Judged.of([login], model, replace(judgement, extract=mail), b"", self._settings)
 
     def clues(self, judged: Judged) -> list[Clue]:
         """The strongest. They cost several times as much as the verdict."""

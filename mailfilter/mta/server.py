@@ -59,7 +59,7 @@ class Server(ABC):
         """Adopt connections inside this. Leaving it waits for the messages in flight."""
         self._is_draining = False
         drained = asyncio.Event()
-        writing = asyncio.create_task(self.checkpoint.ledger.write_until(drained))
+        writing = asyncio.create_task(self.checkpoint.history.write_until(drained))
         try:
             yield
         finally:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mailfilter.mail.extract import READ_BYTES
 from mailfilter.mail.headers import Edit, edit_header, holds_end_of_header
-from mailfilter.mta.tagging import with_copies_renamed
+from mailfilter.mta.tagging import is_shadow, with_copies_renamed
 
 HEAD_BYTES = 1024 * 1024  # The start of a message, which waits in memory.
 BLOCK_BYTES = 256 * 1024
@@ -58,7 +58,7 @@ class Spool:
             yield from header
         else:
             yield edit_header(next(header), edits)
-            yield from map(with_copies_renamed, header)
+            yield from header if is_shadow(edits) else map(with_copies_renamed, header)
         yield from iter(partial(self._file.read, BLOCK_BYTES), b"")
 
     def close(self) -> None:

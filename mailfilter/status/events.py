@@ -34,6 +34,7 @@ class Event(msgspec.Struct):
     recipients: list[str] = []
     client: str = ""
     clues: list[tuple[str, float]] = []  # As they were when the message was judged.
+    earlier: str = ""  # An earlier filter's verdict.
     user: str = ""  # Whose layer over the model it concerns.
 
 

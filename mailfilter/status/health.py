@@ -14,6 +14,7 @@ from mailfilter.lesson import Label
 from mailfilter.status import CHART_DAYS
 from mailfilter.status.outcomes import move_notices
 from mailfilter.status.self_tests import Question, questions_of, self_test_words
+from mailfilter.status.stolen_logins import stolen_login_notices
 from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store import Store
@@ -65,6 +66,7 @@ class ListenerStatus(msgspec.Struct):
     name: str
     listen: str
     mail: Counts
+    shadow: bool
 
 
 class ModelStatus(msgspec.Struct):
@@ -94,7 +96,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
     totals = store.history.totals(first_day())
     accounts = [each for each in account_statuses(store, config, totals) if account in ("", each.name)]
     listeners = [
-        ListenerStatus(name, section.listen, Counts.of(totals.get(name, Counter())))
+        ListenerStatus(name, section.listen, Counts.of(totals.get(name, Counter())), config.transit.shadow)
         for name, section in config.transit_listeners.items()
         if not account
     ]
@@ -109,6 +111,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         each.questions = questions_of(store, each.name)
     status.attention = [
         *stoppages(store, config, daemon, account),
+        *(stolen_login_notices(store) if listeners else ()),
         *_account_notices(status),
         *move_notices(store, account),
         *_surge_notices(store, status),

@@ -24,6 +24,8 @@ def outcome(action: str, verdict: str | None, folder: str | None) -> str:
         return f"trial: would {plan}"
     if action in (Action.KEPT, Action.PASSED) and verdict == "unsure":
         return f"{action}, unsure"
+    if action == Action.PASSED and verdict == Label.SPAM:
+        return "spam, passed in shadow"
     if action == Action.CONFIRMED and verdict == Label.SPAM:
         return "confirmed spam"
     return action.replace("-", " ")

@@ -25,7 +25,7 @@ CREATE TABLE history (
     action TEXT NOT NULL, reason TEXT NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, verdict TEXT,
     score DOUBLE PRECISION, folder TEXT, extract {blob},
     queue_id TEXT NOT NULL DEFAULT '', message_id TEXT NOT NULL DEFAULT '', recipients TEXT NOT NULL DEFAULT '',
-    client TEXT NOT NULL DEFAULT '', clues TEXT NOT NULL DEFAULT ''
+    client TEXT NOT NULL DEFAULT '', clues TEXT NOT NULL DEFAULT '', earlier TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX history_by_time ON history (at, id, account, model, action, words);
 CREATE INDEX history_by_message ON history (key, account, id) WHERE in_mailbox = 1;
@@ -59,6 +59,7 @@ class Action(StrEnum):
     LABELLED = "labelled"  # Given its folder's keyword, and not moved.
     KEPT = "kept"
     PASSED = "passed"  # Not spam, in transit.
+    SENT_SPAM = "sent-spam"  # A logged-in user sent it, and it went on untagged. Its `recipients` is their login.
     SET_ASIDE = "set-aside"  # Moved to the folder for unsure mail.
     RECOVERED = "recovered"  # Others put it in Junk, and the filter brought it back.
     POSSIBLY_GOOD = "possibly-good"  # Others put it in Junk, where it stays, but it looks good.
@@ -96,6 +97,7 @@ class Entry(NamedTuple):
     recipients: str = ""  # Those whom the verdict was for, in lower case, with spaces between.
     client: str = ""
     clues: str = ""  # JSON pairs of a word and its weight.
+    earlier: str = ""  # An earlier filter's verdict: "spam", or else "ham".
 
     @classmethod
     def on(cls, mail: Extract, account: str, model: str, action: str, reason: str) -> "Entry":
@@ -112,7 +114,7 @@ class Entry(NamedTuple):
     @property
     def in_mailbox(self) -> bool:
         """Whether the message is in an IMAP account, where it can be corrected."""
-        return self.extract is not None or self.action not in (*DECISIONS, Action.TRIAL)
+        return self.extract is not None or self.action not in (*DECISIONS, Action.TRIAL, Action.SENT_SPAM)
 
 
 COLUMNS = ", ".join(Entry._fields)

@@ -14,6 +14,7 @@ from mailfilter.store import (
     migrations,
     review,
     sender_lists,
+    transit_history,
     web_tokens,
 )
 from mailfilter.store.database import Database
@@ -28,6 +29,7 @@ TABLES = [
     lessons.TABLES,
     history.TABLES,
     review.TABLES,
+    transit_history.TABLES,
     roster.TABLES,
     votes.TABLES,
     held.TABLES,

@@ -14,6 +14,7 @@ from mailfilter.errors import StoreError
 from mailfilter.lesson import Label
 from mailfilter.service import Context
 from mailfilter.status.health import account_statuses
+from mailfilter.status.stolen_logins import suspect_logins
 from mailfilter.status.stoppages import stoppages
 from mailfilter.store.history import Action
 from mailfilter.web.store_thread import StoreThread
@@ -59,6 +60,9 @@ class Monitoring:
     def _from_store(self) -> Iterator[Metric]:
         yield GaugeMetricFamily(
             "mailfilter_problems", "What has stopped filtering or learning.", self._count_stoppages()
+        )
+        yield GaugeMetricFamily(
+            "mailfilter_suspect_logins", "Logins that suddenly send much spam.", len(suspect_logins(self._store))
         )
         up = GaugeMetricFamily("mailfilter_account_up", "Whether the account is being scanned.", labels=["source"])
         scanned = GaugeMetricFamily(

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -13,6 +14,7 @@ from mailfilter.errors import StoreError, UsageError
 from mailfilter.judge.lists import is_one_address, tidy
 from mailfilter.mail.unsubscribing import unsubscribe_link
 from mailfilter.status import CHART_DAYS
+from mailfilter.status.comparison import DAYS, compare
 from mailfilter.status.health import Counts, add_self_tests, first_day, read_status
 from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.outcomes import unfulfilled_moves, where
@@ -144,12 +146,19 @@ def senders(visit: Visit, view: View) -> dict[str, Any]:
     }
 
 
+def comparison(visit: Visit, view: View) -> dict[str, Any]:
+    if visit.scope:
+        raise UsageError("The comparison holds everybody's mail, so it needs the link for the whole site.")
+    return {"comparison": compare(visit.store, time.time() - DAYS * 86400, LIST_ROWS), "days": DAYS}
+
+
 PAGES: dict[str, Callable[[Visit, View], dict[str, Any]]] = {
     "./": overview,
     "review": review,
     "message": message,
     "held": held,
     "senders": senders,
+    "compare": comparison,
 }
 
 

@@ -73,7 +73,7 @@ def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
             for each in account.questions:
                 yield f"  is this spam?  {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
     for listener in status.listeners:
-        yield f"Listener {listener.name}: {listener.listen}"
+        yield f"Listener {listener.name}: {listener.listen}{', in shadow: see `mailfilter compare`' * listener.shadow}"
         yield _mail(listener.mail, status.days, "marked as spam")
     for model in _foremost(status.models):
         yield from _model(model, clues.get(model.name, {}))

@@ -9,7 +9,7 @@ from mailfilter.mta.envelope import MAX_RECIPIENTS, Envelope, return_path
 from mailfilter.mta.milter import wire
 from mailfilter.mta.milter.trace import Trace
 from mailfilter.mta.spool import HEAD_BYTES, Content, Spool
-from mailfilter.mta.tagging import MAX_FIELDS, fields_to_edit
+from mailfilter.mta.tagging import MAX_FIELDS, fields_to_tag
 
 _STEPS_WITH_NEWS = (b"C", b"H", b"M", b"E")  # Postfix repeats its macros for every header field.
 
@@ -27,7 +27,7 @@ class Message:
 
     def add_field(self, line: bytes) -> None:
         # Padding must not hide a forgery.
-        if self.size >= HEAD_BYTES and len(self.late_fields) <= MAX_FIELDS and any(fields_to_edit(line)):
+        if self.size >= HEAD_BYTES and len(self.late_fields) <= MAX_FIELDS and any(fields_to_tag(line)):
             self.late_fields.append(line)
         self._add(line)
 

@@ -18,6 +18,7 @@ from mailfilter.mta.spamd.feedback import Feedback
 from mailfilter.mta.spamd.report import points, report, symbols
 from mailfilter.mta.spamd.wire import Command, ProtocolError, Request
 from mailfilter.mta.spool import BLOCK_BYTES, Spool
+from mailfilter.mta.tagging import is_shadow
 from mailfilter.service import Context
 from mailfilter.store.history import Action
 
@@ -57,7 +58,8 @@ class SpamdServer(Server):
         self.checkpoint.record(decision._replace(action=Action.TAGGED) if decision.refusal else decision)
         judged = decision.judged
         assert judged
-        is_spam = judged.tag.verdict is Verdict.SPAM and decision.edits is not None
+        is_silent = decision.edits is None or is_shadow(decision.edits)
+        is_spam = judged.tag.verdict is Verdict.SPAM and not is_silent
 
         def content() -> Iterable[bytes]:
             match request.command:
@@ -71,7 +73,7 @@ class SpamdServer(Server):
                     return [report(judged, self.checkpoint.judge.clues(judged))]
             return []
 
-        score = 0.0 if decision.edits is None else points(judged, self._spam_threshold, bool(decision.refusal))
+        score = 0.0 if is_silent else points(judged, self._spam_threshold, bool(decision.refusal))
         return chain([request.verdict(is_spam, score, sum(map(len, content())))], content())
 
 

@@ -1,0 +1,58 @@
+"""Questions put to the history of mail in transit: how an earlier filter's verdicts differ, and who sends spam."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from mailfilter.lesson import Origin
+from mailfilter.store.database import Database, placeholders
+from mailfilter.store.history import COLUMNS, Entry
+
+# A verdict of spam that we only kept from the earlier filter is not ours.
+_IS_OURS = "(verdict = 'spam' AND reason != 'upstream')"
+_DIFFERS = f"earlier != '' AND (earlier = 'spam') != {_IS_OURS}"
+
+TABLES = f"""
+CREATE INDEX history_by_earlier ON history (earlier, at) WHERE earlier != '';
+CREATE INDEX history_disputed ON history (at, earlier, key) WHERE {_DIFFERS};
+CREATE INDEX history_sent_spam ON history (at, recipients) WHERE action = 'sent-spam';
+"""
+
+_CORRECTIONS = [origin.value for origin in Origin if origin.is_correction]
+# By message: "ham" if any recipient rescued it, or else "spam" if one reported it.
+_SAID = (
+    "SELECT key, min(label) AS said FROM lessons "
+    f"WHERE taken_back IS NULL AND taught_at >= ? AND origin IN ({placeholders(_CORRECTIONS)}) GROUP BY key"
+)
+
+
+class Dispute(NamedTuple):
+    """A message that just one of the two filters took for spam."""
+
+    entry: Entry
+    said: str | None  # The label that a user gave it.
+
+
+class TransitHistory:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def count(self, earlier: str, since: float) -> int:
+        """The messages on which the earlier filter gave this verdict."""
+        sql = "SELECT count(*) FROM history WHERE earlier != '' AND earlier = ? AND at >= ?"
+        return int(self._database.query(sql, [earlier, since])[0][0])
+
+    def disputes(self, since: float, limit: int) -> tuple[Counter[tuple[str, str | None]], list[Dispute]]:
+        """How many there are, by the earlier verdict and what users said, and the newest for each earlier verdict."""
+        said: dict[str, str] = dict(self._database.query(_SAID, [since, *_CORRECTIONS]))
+        sql = f"SELECT id, earlier, key FROM history WHERE {_DIFFERS} AND at >= ? ORDER BY at DESC"
+        rows = self._database.query(sql, [since])
+        newest = [number for side in ("spam", "ham") for number in [row[0] for row in rows if row[1] == side][:limit]]
+        found = self._database.query_among(f"SELECT {COLUMNS} FROM history WHERE id IN ({{}})", [], newest)
+        entries = sorted((Entry(*row) for row in found), key=lambda entry: -entry.at)
+        counts = Counter((earlier, said.get(key)) for _, earlier, key in rows)
+        return counts, [Dispute(entry, said.get(entry.key)) for entry in entries]
+
+    def sent_spam(self, since: float, until: float) -> Counter[str]:
+        """By login."""
+        sql = "SELECT recipients, count(*) FROM history WHERE action = 'sent-spam' AND at >= ? AND at < ? GROUP BY 1"
+        return Counter(dict(self._database.query(sql, [since, until])))
