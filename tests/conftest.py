@@ -20,6 +20,7 @@ from tests.accounts.site import Site
 from tests.mailbag import first_lessons
 from tests.servers.daemon import Daemon, run_command
 from tests.servers.dovecot import dovecot
+from tests.servers.internet import loopback_internet
 from tests.servers.tokens import token_server
 
 IN_MEMORY, ROOM_NEEDED = "/dev/shm", 2 << 30
@@ -136,6 +137,13 @@ def authority(request, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with token_server(request.param, ca_file) as running:
+        yield running
+
+
+@pytest.fixture
+def internet(tmp_path, monkeypatch):
+    """Any test that lets `init` look for a server needs this."""
+    with loopback_internet(tmp_path, monkeypatch) as running:
         yield running
 
 

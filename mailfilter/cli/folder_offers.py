@@ -26,8 +26,6 @@ def offer_folders(account: Account, layout: Layout) -> dict[str, Any]:
             keys["sort_into"] = names
     if not account.newsletters_folder and confirm(f"File newsletters and list mail in {NEWSLETTERS}, from today"):
         keys["newsletters_folder"] = NEWSLETTERS
-    if not account.unsure_folder and confirm(f"Move mail that may or may not be spam to {UNSURE}"):
-        keys["unsure_folder"] = UNSURE
     return keys
 
 

@@ -13,12 +13,15 @@ from mailfilter.mail.printable import printable
 
 _LATER = re.compile(r"\[(?:THROTTLED|UNAVAILABLE|LIMIT|INUSE)\]|throttl|too many|rate limit|bandwidth limit", re.I)
 _NEVER = re.compile(r"\[(?:AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED)\]", re.I)
+_NOT_CONNECTED = "authenticated but not connected"  # Microsoft says this at the login, or at the next command.
+_NOT_CONNECTED_REMEDY = "if this lasts, turn on IMAP for the mailbox, and sign in as its owner"
 # What imaplib and imapclient's parser raise on a response that makes no sense.
 _NONSENSE = (IMAPClient.Error, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 def refusal(server: str, command: str, said: Sequence[bytes]) -> ImapError:
     text = text_of(said[-1])
+    text += f" ({_NOT_CONNECTED_REMEDY})" if _NOT_CONNECTED in text else ""
     kind = Unavailable if "[UNAVAILABLE]" in text.upper() else Throttled if _LATER.search(text) else Refused
     return kind(f"{server} refused {command}: {text}")
 
@@ -27,6 +30,7 @@ def login_refusal(server: str, user: str, said: str, *, is_token: bool) -> ImapE
     if _LATER.search(said) and not _NEVER.search(said):
         return Throttled(f"{server} cannot take a login now: {said}")
     remedy = "sign in again" if is_token else "check the user name and password"
+    remedy = _NOT_CONNECTED_REMEDY if _NOT_CONNECTED in said else remedy
     return LoginRefused(f"{server} refused the login of {user} ({said}): {remedy}")
 
 

@@ -5,6 +5,7 @@ screen. The device flow would be neater, but Google does not allow it for mail.
 """
 
 import fcntl
+import re
 import secrets
 import shlex
 import time
@@ -53,6 +54,23 @@ AUTHORITIES = {
     ),
 }
 
+_TENANT = (
+    "give --authorize-url and --token-url (in the config, authorize_url and token_url) as "
+    "https://login.microsoftonline.com/{0}/oauth2/v2.0/authorize and https://login.microsoftonline.com/{0}/oauth2/v2.0/token"
+)
+# By the numbers of Microsoft's AADSTS errors.
+MICROSOFT_REMEDIES = {
+    (65001, 65004, 90094, 90095): "the application lacks consent. By default only an administrator can give it: ask "
+    "yours to grant admin consent for IMAP.AccessAsUser.All, in Entra under the application's API permissions",
+    (50194,): f"the application is for one tenant: {_TENANT.format('TENANT')}, where TENANT is its directory id",
+    (9002331, 9002346): f"the application is for personal accounts only: {_TENANT.format('consumers')}",
+    (50020, 90002, 700016): "the application, the tenant and your account do not belong together: check the client id "
+    "and any tenant in the URLs, and that the application's supported account types in Entra include yours",
+    (50011, 500113, 7000218): "in Entra, give the application the redirect URI http://localhost, under the platform "
+    '"Mobile and desktop applications" and not under "Web"',
+    (50105, 53003): "your organisation blocks this sign-in: ask an administrator to allow you the application",
+}
+
 
 class _Tokens(msgspec.Struct):
     access_token: str
@@ -74,6 +92,7 @@ class Grant:
         self._authority = AUTHORITIES[login.oauth.provider]
         self._client = WebApplicationClient(login.oauth.client_id)
         self._path = token_path(state_dir, login.name)
+        self._advice = f"run `mailfilter sign-in {shlex.quote(login.name)}`"
 
     def sign_in(self, visit: Callable[[str], str]) -> None:
         """`visit` takes the address for the user to open, and returns the one where their browser ended."""
@@ -103,7 +122,7 @@ class Grant:
             try:
                 tokens = msgspec.json.decode(self._path.read_bytes(), type=_Tokens)
             except (FileNotFoundError, msgspec.DecodeError):
-                raise self._sign_in_needed("this account is not signed in") from None
+                raise CredentialError(f"this account is not signed in: {self._advice}") from None
             if refresh or tokens.expires_at < time.time() + EARLY_SECONDS:
                 try:
                     tokens = self._refreshed(tokens.refresh_token)
@@ -126,6 +145,7 @@ class Grant:
         return tokens
 
     def _code_in(self, address: str, state: str) -> str:
+        _raise_microsofts_error(address)
         try:
             # oauthlib insists on https, which a loopback redirect does not have (RFC 8252, 7.3).
             secure = f"https://localhost/?{urlsplit(address.strip()).query}"
@@ -142,16 +162,14 @@ class Grant:
         try:
             return msgspec.convert(dict(self._client.parse_request_body_response(_post(url, body))), _Tokens)
         except OAuth2Error as error:
+            _raise_microsofts_error(error.description)
             if error.error in SIGN_IN_ERRORS:
-                raise self._sign_in_needed(f"the provider wants a new sign-in ({_reason(error)})") from None
+                raise CredentialError(f"the provider wants a new sign-in ({_reason(error)}): {self._advice}") from None
             raise CredentialError(f"{url} gave no token ({_reason(error)}): check the account's oauth keys") from None
         except (OSError, HTTPException) as error:
             raise CredentialError(f"cannot get a token from {url}: {error}") from None
         except (ValueError, TypeError, AttributeError):
             raise CredentialError(f"{url} did not answer as a token server does") from None
-
-    def _sign_in_needed(self, why: str) -> CredentialError:
-        return CredentialError(f"{why}: run `mailfilter sign-in {shlex.quote(self._login.name)}`")
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -176,6 +194,13 @@ def _post(url: str, body: str) -> str:
         reply = error
     with reply:
         return str(reply.read(MAX_REPLY_BYTES), "utf-8")
+
+
+def _raise_microsofts_error(text: str) -> None:
+    for code in re.findall(r"AADSTS(\d{1,9})", text):
+        for codes, remedy in MICROSOFT_REMEDIES.items():
+            if int(code) in codes:
+                raise CredentialError(f"Microsoft refused with AADSTS{code}: {remedy}. Then sign in again")
 
 
 def _reason(error: OAuth2Error) -> str:

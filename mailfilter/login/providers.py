@@ -13,6 +13,7 @@ class Provider(NamedTuple):
     oauth: Literal["google", "microsoft"] | None = None
     needs_oauth: bool = False
     authserv_ids: tuple[str, ...] = ()  # Under which it writes Authentication-Results.
+    mx: str = ""  # Patterns for the MX hosts of the domains that it hosts for others.
 
 
 _AUTHORIZATION_CODE = (
@@ -27,6 +28,7 @@ PROVIDERS = (
         "https://myaccount.google.com/apppasswords. For OAuth2 instead, give --client-id and --client-secret.",
         oauth="google",
         authserv_ids=("mx.google.com",),
+        mx="*.google.com *.googlemail.com",
     ),
     Provider(
         "outlook.office365.com",
@@ -38,12 +40,14 @@ PROVIDERS = (
         oauth="microsoft",
         needs_oauth=True,
         authserv_ids=(NAMELESS, "mx.microsoft.com"),
+        mx="*.outlook.com *.mx.microsoft",
     ),
     Provider(
         "imap.mail.me.com",
         "icloud.com me.com mac.com",
         "iCloud needs an app-specific password. Make one at https://account.apple.com, under Sign-In and Security.",
         authserv_ids=("icloud.com",),
+        mx="*.mail.icloud.com",
     ),
     Provider(
         "imap.mail.yahoo.com",
@@ -62,6 +66,7 @@ PROVIDERS = (
         "fastmail.com fastmail.fm",
         "Fastmail needs an app password with mail access. Make one in Settings, under Privacy & Security.",
         authserv_ids=("messagingengine.com",),
+        mx="*.messagingengine.com",
     ),
     Provider("imap.qq.com", "qq.com foxmail.com", _AUTHORIZATION_CODE.format("QQ Mail")),
     Provider("imap.163.com", "163.com", _AUTHORIZATION_CODE.format("163 Mail")),
@@ -69,14 +74,24 @@ PROVIDERS = (
 )
 
 
+def provider_of_domain(domain: str) -> Provider | None:
+    return next((provider for provider in PROVIDERS if _matches(domain, provider.domains)), None)
+
+
+def provider_of_mx(host: str) -> Provider | None:
+    return next((provider for provider in PROVIDERS if _matches(host, provider.mx)), None)
+
+
 def propose_host(address: str) -> str:
+    """With no lookup."""
     domain = address.rpartition("@")[2].lower()
-    for provider in PROVIDERS:
-        if any(fnmatchcase(domain, pattern) for pattern in provider.domains.split()):
-            return provider.host
-    return f"imap.{domain}"
+    return provider.host if (provider := provider_of_domain(domain)) else f"imap.{domain}"
 
 
 def provider_at(host: str) -> Provider:
     """By host, so that an address in the user's own domain gets its provider's advice too."""
     return next((provider for provider in PROVIDERS if provider.host == host.lower()), Provider(host))
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())

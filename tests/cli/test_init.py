@@ -10,6 +10,7 @@ from mailfilter.config import load_config
 from mailfilter.login.providers import propose_host, provider_at
 from tests.mailbag import ham, spam
 from tests.servers.dovecot import PASSWORD
+from tests.servers.internet import autoconfig
 from tests.servers.ports import free_port
 
 
@@ -48,13 +49,13 @@ def test_a_script_gets_a_short_config_that_works(init, cli, config, server, user
     cli("--config", config, "check")
 
 
-def test_a_person_is_asked_and_may_mistype(terminal, config, server, user):
+def test_a_person_is_asked_and_may_mistype(terminal, config, server, user, internet):
     for folder in ("Choir", "Lists/[dev]", "Receipts"):
         user.seed([], folder)
     session = terminal("init", "--ca-file", server.ca_file)
     for question, answer in [
         ("Your mail address: ", user.name),
-        ("IMAP server [imap.example.org]: ", f"127.0.0.1:{server.tls_port}"),
+        ("IMAP server (HOST or HOST:PORT): ", f"127.0.0.1:{server.tls_port}"),
         ("Password for", "hunter2"),
         ("Password for", PASSWORD),
         ("Sort into which", "2 9"),
@@ -63,7 +64,7 @@ def test_a_person_is_asked_and_may_mistype(terminal, config, server, user):
         ("New folders to make", "Travel, Clubs/Chöre, Receipts"),
         ("in Newsletters, from today? [no]", "sure"),
         ("in Newsletters, from today? [no]", "Y"),
-        ("to Unsure? [no]", ""),
+        ("out of your inbox? [yes]", ""),
     ]:
         session.expect_exact(question)
         session.sendline(answer)
@@ -71,12 +72,99 @@ def test_a_person_is_asked_and_may_mistype(terminal, config, server, user):
     assert session.wait() == 0
     [account] = load_config(config).account
     assert account.sort_into == ("Lists/[dev]", "Receipts", "Travel", "Clubs/Chöre")
-    assert account.own_folders == {"newsletters_folder": "Newsletters"}
-    assert {"Travel", "Clubs/Chöre", "Newsletters"} <= set(user.folders())
+    assert account.own_folders == {"newsletters_folder": "Newsletters", "unsure_folder": "Unsure"}
+    assert {"Travel", "Clubs/Chöre", "Newsletters", "Unsure"} <= set(user.folders())
     screen = session.logfile_read.getvalue()
     assert "refused the login" in screen
     assert "hunter2" not in screen
     assert PASSWORD not in screen
+
+
+@pytest.fixture
+def publish(internet, server):
+    """Have example.org say that its mail is at this host, which is the test's Dovecot."""
+
+    def at(host):
+        internet.add("_imaps._tcp.example.org", "SRV", f"0 1 {server.tls_port} {host}.")
+        internet.add(host, "A", "127.0.0.1")
+
+    return at
+
+
+def test_a_script_needs_only_the_address(cli, config, server, user, internet):
+    internet.add("mail.example.org", "A", "127.0.0.1")
+    settings = autoconfig(("mail.%EMAILDOMAIN%", server.port, "STARTTLS", "%EMAILADDRESS%"))
+    internet.serve("autoconfig.example.org/mail/config-v1.1.xml", settings)
+    cli("--config", config, "init", user.name, "--ca-file", server.ca_file, stdin=PASSWORD.encode())
+    [account] = load_config(config).account
+    assert (account.host, account.port, account.security) == ("mail.example.org", server.port, "starttls")
+
+
+@pytest.mark.parametrize("flags", [[], ["--yes"]])
+def test_a_script_sends_no_password_outside_the_domain(cli, config, server, user, internet, publish, flags):
+    publish("imap.example.net")
+    command = ["--config", config, "init", user.name, "--ca-file", server.ca_file, *flags]
+    refusal = cli(*command, stdin=PASSWORD.encode(), status=2).stderr.decode()
+    assert "imap.example.net is outside example.org" in refusal
+    assert "imap.example.net" not in internet.names_asked
+    assert not config.exists()
+    cli(*command, *refusal.partition(", add ")[2].split(), stdin=PASSWORD.encode())
+    assert accounts(config)[0]["host"] == "imap.example.net"
+
+
+@pytest.mark.parametrize(("answer", "host"), [("yes", "imap.example.net"), ("", "127.0.0.1")])
+def test_a_person_is_asked_about_a_server_outside_the_domain(terminal, config, server, user, publish, answer, host):
+    publish("imap.example.net")
+    session = terminal("init", user.name, "--ca-file", server.ca_file, "--sort-into", "X*", "--newsletters-folder", "N")
+    for question, reply in [
+        ("may your password go there? [no]", answer),
+        *([] if answer else [("IMAP server", f"127.0.0.1:{server.tls_port}")]),
+        ("Password for", PASSWORD),
+        ("out of your inbox? [yes]", "no"),
+    ]:
+        session.expect_exact(question)
+        session.sendline(reply)
+    session.expect(pexpect.EOF)
+    assert session.wait() == 0
+    assert (accounts(config)[0]["host"], accounts(config)[0].get("unsure_folder")) == (host, None)
+
+
+def test_nothing_is_looked_up_for_a_server_that_is_named(init, user, internet):
+    init(user.name)
+    assert not internet.names_asked
+
+
+def test_a_script_is_told_when_no_server_is_found(cli, config, internet):
+    assert b"with --host" in cli("--config", config, "init", "me@example.org", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "folder"), [(["--yes"], "Unsure"), (["--yes", "--unsure-folder", ""], None), ([], None)]
+)
+def test_the_unsure_folder_is_a_proposal(init, config, user, flags, folder):
+    said = init(user.name, *flags)
+    assert accounts(config)[0].get("unsure_folder") == folder
+    assert ("Unsure" in user.folders()) == ("Unsure mail goes to Unsure" in said) == bool(folder)
+
+
+@pytest.mark.parametrize(
+    ("good", "junk", "outlook"),
+    [
+        (
+            3,
+            9,
+            "until it has seen 20 good messages and 5 spam.\n  Junk holds 9, and your other folders 3.",
+        ),
+        (30, 2, "5 spam.\n  Junk holds 2."),
+        (30, 8, "catching less than half"),
+        (30, 40, "catching about half"),
+        (100, 100, "catching most"),
+    ],
+)
+def test_it_ends_with_what_to_expect_of_this_mailbox(init, user, good, junk, outlook):
+    user.seed(map(ham, range(good)), "Archive")
+    user.seed(map(spam, range(junk)), "Junk")
+    assert outlook in init(user.name).partition("What to expect")[2]
 
 
 def test_flags_reach_the_config(init, config, server, user):

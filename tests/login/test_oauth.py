@@ -123,3 +123,26 @@ def test_the_token_server_must_prove_who_it_is(token, authority, monkeypatch):
     with pytest.raises(CredentialError, match="certificate"):
         token(refresh=True)
     assert authority.requests == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "remedy"),
+    [
+        (65001, "grant admin consent for IMAP.AccessAsUser.All"),
+        (90094, "grant admin consent"),
+        (50194, "--token-url .* https://login.microsoftonline.com/TENANT/oauth2/v2.0/token"),
+        (9002331, "/consumers/oauth2/v2.0/authorize"),
+        (700016, "check the client id"),
+        (7000218, "Mobile and desktop"),
+    ],
+)
+def test_microsofts_errors_come_with_their_remedy_wherever_they_show(token, login, state_dir, authority, code, remedy):
+    for pasted in (
+        f"http://localhost:47653/?error=access_denied&error_description=AADSTS{code}%3a+No",
+        f"AADSTS{code}",
+    ):
+        with pytest.raises(CredentialError, match=remedy):
+            Grant(login, state_dir).sign_in(lambda _, pasted=pasted: pasted)
+    authority.outage = 400, {"error": "invalid_grant", "error_description": f"AADSTS{code}: No. Trace ID: 1"}
+    with pytest.raises(CredentialError, match=remedy):
+        token(refresh=True)

@@ -266,7 +266,9 @@ class Server:
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.ca_file)
         pem = self.home / "server.pem"
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+        authority.issue_cert(
+            "127.0.0.1", "*.example.org", "*.example.net"
+        ).private_key_and_cert_chain_pem.write_to_path(pem)
         files = by_version("ssl_cert = <{0}\nssl_key = <{0}", "ssl_server_cert_file = {0}\nssl_server_key_file = {0}")
         return f"ssl = yes\n{files.format(pem)}"
 

@@ -4,7 +4,8 @@ import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.cli.commands.sign_in import sign_in
 from mailfilter.cli.environment import config_path, read_config, state_dir
 from mailfilter.cli.folder_listing import NO_JUNK_YET, folder_lines
-from mailfilter.cli.folder_offers import absent_folders, layout_once_made, make_folders, offer_folders
+from mailfilter.cli.folder_offers import UNSURE, absent_folders, layout_once_made, make_folders, offer_folders
 from mailfilter.cli.program import program
 from mailfilter.cli.prompts import ask, ask_password, confirm
 from mailfilter.config import Config
@@ -27,16 +28,19 @@ from mailfilter.config.editing import add_account
 from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.errors import ConfigError, MailfilterError, UsageError
 from mailfilter.imap.connection import Connection, ListedFolder, Secret
-from mailfilter.imap.failures import ImapError, LoginRefused
+from mailfilter.imap.failures import ImapError, LoginRefused, Refused
+from mailfilter.judge import MIN_HAM, MIN_SPAM
 from mailfilter.lesson import INBOX
-from mailfilter.login.providers import Provider, propose_host, provider_at
+from mailfilter.login.discovery import Server, find_server, guess_server
+from mailfilter.login.providers import Provider, provider_at
 from mailfilter.login.session import secret_for
 from mailfilter.mail.printable import printable
 from mailfilter.private_files import write_private
 
 PASSWORD_TRIES = 3
-STARTTLS_PORT = 143
+TLS_PORT, STARTTLS_PORT = 993, 143
 TIMEOUT_SECONDS = 30
+PLENTY = 100  # Messages of one kind to learn from.
 SECRET_FLAGS = ("password_file", "password_command", "password_credential", "token_command")
 
 Keys = dict[str, Any]  # An account, as the config file will have it.
@@ -46,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("address", nargs="?", metavar="ADDRESS", help="your mail address")
     parser.add_argument("--name", help="what to call the account (default: from the address's domain)")
     parser.add_argument("--user", help="the login name (default: the address)")
-    parser.add_argument("--host", help="the IMAP server, or HOST:PORT (default: proposed from the address)")
+    parser.add_argument("--host", help="the IMAP server, or HOST:PORT (default: looked up from the address)")
     parser.add_argument("--port", type=int, help="default: 993 for tls, otherwise 143")
     parser.add_argument("--security", choices=["tls", "starttls", "none"], help="default: tls, or starttls on port 143")
     parser.add_argument("--ca-file", type=Path, metavar="FILE", help="trust this certificate authority")
@@ -55,7 +59,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--sort-into", nargs="+", action="extend", metavar="FOLDER", help="names or patterns to file good mail into"
     )
     parser.add_argument("--newsletters-folder", metavar="FOLDER", help="file bulk mail there from the first day")
-    parser.add_argument("--unsure-folder", metavar="FOLDER", help="move unsure mail there")
+    parser.add_argument(
+        "--unsure-folder", metavar="FOLDER", help=f'move unsure mail there (proposed: {UNSURE}; "" for none)'
+    )
     parser.add_argument("--share-model", action="store_true", help="use and teach the first account's model")
     parser.add_argument("-y", "--yes", action="store_true", help="take each proposal, and ask only for secrets")
 
@@ -88,7 +94,7 @@ class Interview:
 
     def conduct(self) -> None:
         address = self._address()
-        keys = {"name": self._name(address), **self._server(address), "user": self._args.user or address}
+        keys = {"name": self._name(address), **self._server(address)}
         provider = provider_at(keys["host"])
         keys |= self._way_to_log_in(provider, keys["name"])
         keys |= _given(
@@ -104,13 +110,19 @@ class Interview:
             listing = connection.list_folders()
             if authserv_ids := find_authserv_ids(connection, connection.select(INBOX).exists, account):
                 keys["authserv_ids"] = list(authserv_ids)
+            layout = Layout(listing, account)
+            good, spam = (
+                _count(connection, layout, Role.INBOX, Role.ALL_MAIL, Role.KEPT),
+                _count(connection, layout, Role.JUNK),
+            )
             connection.log_out()
-        _show(account, Layout(listing, account))
+        _show(account, layout)
         keys |= self._settle_folders(account, listing)
         account = self._account(keys)
         self._make_folders(account, listing)
         self._write(keys, account)
         self._say_what_is_next()
+        print("\nWhat to expect:", *map(printable, self._outlook(account, good, spam)), sep="\n  ")
 
     def _address(self) -> str:
         address: str = self._args.address or (ask("Your mail address") if self._may_ask else "")
@@ -139,9 +151,16 @@ class Interview:
         return str(args.model) if args.model else None
 
     def _server(self, address: str) -> Keys:
-        host, port, security = self._args.host, self._args.port, self._args.security
+        args = self._args
+        found = None if args.host else self._look_up(address)
+        host, port, security, user = args.host, args.port, args.security, args.user
+        if found:
+            host, user = found.host, user or found.user
+            if not (port or security) and (found.port, found.security) != (TLS_PORT, "tls"):
+                port, security = found.port, found.security
+        host = host or (ask("IMAP server (HOST or HOST:PORT)") if self._may_ask else "")
         if not host:
-            host = ask("IMAP server", propose_host(address)) if self._may_ask else propose_host(address)
+            raise UsageError(f"no IMAP server was found for {address}: name your provider's with --host")
         if host.count(":") == 1 or host.startswith("["):
             try:
                 host, port, _ = parse_address(host, "the server")
@@ -150,7 +169,26 @@ class Interview:
                     f'the server is {host!r}: write "imap.example.org" or "imap.example.org:993"'
                 ) from None
         security = security or ("starttls" if port == STARTTLS_PORT else None)
-        return {"host": host, **_given(port=port, security=security, ca_file=self._args.ca_file)}
+        return {"host": host, **_given(port=port, security=security, ca_file=args.ca_file), "user": user or address}
+
+    def _look_up(self, address: str) -> Server | None:
+        """A server outside the address's domain needs a yes from a person, which --yes does not give."""
+        _say(f"Looking for the server of {address}")
+        if not (server := find_server(address)):
+            return None
+        _say(f"Found {server.host}:{server.port}" + (f", by {server.source}" if server.source else ""))
+        if server.is_safe_for(address):
+            return server if not self._may_ask or confirm("Use it", proposal=True) else None
+        outside = f"{server.host} is outside {address.rpartition('@')[2]}"
+        if self._may_ask:
+            return server if confirm(f"{outside}. Is it your provider's, and may your password go there") else None
+        flags = ["--host", f"{server.host}:{server.port}", "--security", server.security]
+        flags += ["--user", server.user] if server.user not in ("", address) else []
+        refusal = f"{outside}, so no password goes there unasked. If it is your provider's, add {shlex.join(flags)}"
+        if not (guess := guess_server(address)):
+            raise UsageError(refusal)
+        _say(refusal, f"Trying {guess.host} instead")
+        return guess
 
     def _way_to_log_in(self, provider: Provider, name: str) -> Keys:
         args = self._args
@@ -218,11 +256,15 @@ class Interview:
             is_wanted = self._args.yes or name in account.own_folders.values()
             if not (is_wanted or (self._may_ask and confirm(f"There is no folder {name}. Make it", proposal=True))):
                 raise UsageError(f"there is no such folder as {name!r}: create it, or add --yes. Nothing was written.")
-        if self._may_ask:
-            return offer_folders(account, layout)
-        if layout.having(Role.KEPT) and not (account.sort_into or account.newsletters_folder):
+        keys = offer_folders(account, layout) if self._may_ask else {}
+        taken = account.junk_folder, account.newsletters_folder, *keys.get("sort_into", account.sort_into)
+        if self._args.unsure_folder is None and UNSURE.lower() not in map(str.lower, taken):
+            question = f"Move mail that may or may not be spam to the folder {UNSURE}, and keep it out of your inbox"
+            if self._args.yes or (self._may_ask and confirm(question, proposal=True)):
+                keys["unsure_folder"] = UNSURE
+        if layout.having(Role.KEPT) and not (self._may_ask or account.sort_into or account.newsletters_folder):
             print("Sorting is off. To have good mail filed into some of those folders, list them under sort_into.")
-        return {}
+        return keys
 
     def _make_folders(self, account: Account, listing: list[ListedFolder]) -> None:
         """In a new session, since the first would not outlast the questions."""
@@ -255,11 +297,35 @@ class Interview:
         if self._config.account:
             print("A daemon that is running already takes up the account when it is reloaded.")
 
+    def _outlook(self, account: Account, good: int, spam: int) -> Iterator[str]:
+        if account.model in map(self._config.model_of, self._config.account):
+            yield "It starts with what it has learned from your other account."
+        elif good < MIN_HAM or spam < MIN_SPAM:
+            yield f"It junks nothing until it has seen {MIN_HAM} good messages and {MIN_SPAM} spam."
+            yield f"Junk holds {spam}{f', and your other folders {good}' if good < MIN_HAM else ''}."
+        else:  # By "The first days" in docs/benchmarks.md.
+            share = "less than half" if spam < PLENTY / 4 else "about half" if min(good, spam) < PLENTY else "most"
+            yield f"Junk holds {spam} messages. With that many, it usually starts by catching {share} of the spam."
+        if account.unsure_folder:
+            yield f"Unsure mail goes to {account.unsure_folder}. Look there daily, as some of it will be good mail."
+        else:
+            yield "Unsure mail, which includes most missed spam, stays in the inbox until you set unsure_folder."
+        yield "Drag missed spam to Junk, and good mail out of it. `mailfilter status` says how it is really doing."
+
 
 def _show(account: Account, layout: Layout) -> None:
     _say(f"Logged in to {account.host} as {account.user}. The folders there:", *folder_lines(layout))
     if not (layout.junk or account.junk_folder):
         print(f"  ({NO_JUNK_YET})")
+
+
+def _count(connection: Connection, layout: Layout, *roles: Role) -> int:
+    """The messages in such folders. It stops at PLENTY, since an account can have thousands of folders."""
+    total = 0
+    for name in layout.having(*roles):
+        with suppress(Refused):
+            total += connection.status(name).exists if total < PLENTY else 0
+    return total
 
 
 def _given(**values: object) -> Keys:

@@ -35,6 +35,7 @@ def _send_user_to(address: str) -> str:
 
     print(f"Open this address in a browser, on any machine, and allow access:\n\n{address}\n")
     print(f"The browser then fails to load a page at {REDIRECT}. That is expected.")
+    print("If Microsoft shows an error or asks for approval instead, paste the error's code, such as AADSTS90094.")
     try:
         return input("Paste that page's whole address here: ")
     except EOFError:
