@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "test the config and every connection",
     "sign-in": "sign in to an OAuth2 account",
     "run": "watch the accounts and serve the listeners",
+    "reload": "have the daemon read its config again",
     "install-service": "install the systemd unit",
     "uninstall-service": "stop the service and remove its unit",
     "status": "show health, lessons and what needs attention",

@@ -29,15 +29,17 @@ def user_config_home() -> Path:
 
 
 def config_path(args: Namespace) -> Path:
-    default = SYSTEM_CONFIG if _is_for_system_service("XDG_CONFIG_HOME") else None
-    path = Path(args.config or default or user_config_home() / "mailfilter" / "config.toml")
+    own = user_config_home() / "mailfilter" / "config.toml"
+    is_roots_only_one = os.geteuid() == 0 and SYSTEM_CONFIG.exists() and not own.exists()
+    is_system = not os.environ.get("XDG_CONFIG_HOME") and (is_roots_only_one or _is_for_system_service())
+    path = Path(args.config or (SYSTEM_CONFIG if is_system else own))
     if path.absolute() == SYSTEM_CONFIG:
         _repair_at_exit(share_with_group, SYSTEM_CONFIG.parent)
     return path
 
 
 def state_dir(args: Namespace) -> Path:
-    default = SYSTEM_STATE if _is_for_system_service("XDG_STATE_HOME") else None
+    default = SYSTEM_STATE if not os.environ.get("XDG_STATE_HOME") and _is_for_system_service() else None
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     folder = Path(args.state_dir or default or home / "mailfilter")
     _repair_at_exit(hand_to_owner, folder.absolute())
@@ -84,9 +86,7 @@ def _config_as_written(args: Namespace, required: bool = False) -> Config:
     return load_config(path) if required or args.config or os.path.lexists(path) else Config()
 
 
-def _is_for_system_service(overriding_variable: str) -> bool:
-    if os.environ.get(overriding_variable):
-        return False
+def _is_for_system_service() -> bool:
     try:
         return os.geteuid() in (0, SYSTEM_STATE.stat().st_uid)
     except OSError:

@@ -5,16 +5,19 @@ import logging
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from mailfilter.accounts.sync.renames import with_their_models
 from mailfilter.config import LISTENERS, load_config
+from mailfilter.daemon.lock import RELOAD_ANSWER
 from mailfilter.daemon.ports import Ports
 from mailfilter.daemon.supervision import Supervisor, configured_services
 from mailfilter.daemon.systemd import Notifier
 from mailfilter.errors import ConfigError, MailfilterError
 from mailfilter.judge import Policy
 from mailfilter.mta.listener import Listener
+from mailfilter.private_files import write_private
 from mailfilter.service import Context, Service
 from mailfilter.status.loaded_config import fingerprint, note_loaded
 from mailfilter.status.wording import counted
@@ -126,6 +129,8 @@ class Daemon:
             note_loaded(old.state_dir, edited)
             logger.info("reloaded: %s", self._status())
         self._notifier.send(READY=1, STATUS=self._status())
+        with suppress(OSError):  # A full disk is told of elsewhere.
+            write_private(old.state_dir / RELOAD_ANSWER, self._refusal.encode(errors="replace"))
 
     async def _reread(self, old: Context) -> Context:
         """Finds all the faults that can be found while the old services still run."""
@@ -163,4 +168,4 @@ def _duties(context: Context) -> str:
     for name in LISTENERS:
         if section := getattr(config, name):
             duties.append(f"{name} on {'its socket unit' if name in context.sockets else section.listen}")
-    return ", ".join(duties) or "learning from Maildirs"
+    return ", ".join(duties) or "learning from drags"

@@ -4,7 +4,9 @@ A POSIX record lock, because another process can test it without taking it, and 
 The file has one byte if its last holder meant to stay, and none after a single pass.
 """
 
+import fcntl
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,9 @@ from mailfilter.errors import StoreError
 from mailfilter.status.stoppages import DaemonState
 
 FILE_NAME = "daemon.lock"
+RELOAD_ANSWER = "last-reload"  # Why the daemon refused it, or empty.
+
+_FLOCK = struct.Struct("hhqqi4x")  # Type, whence, start, length and process, as in fcntl(2).
 
 
 @contextmanager
@@ -33,18 +38,18 @@ def sole_daemon(state_dir: Path, *, is_lasting: bool) -> Iterator[None]:
         yield
 
 
-def is_daemon_running(state_dir: Path) -> bool:
-    """Never ask this in the daemon itself: closing the file would drop its lock."""
+def daemon_pid(state_dir: Path) -> int | None:
+    """0 if it runs in another container. Never ask this in the daemon itself: closing the file would drop its lock."""
     try:
-        file = (state_dir / FILE_NAME).open("rb")
+        with (state_dir / FILE_NAME).open("rb") as file:
+            kind, *_, pid = _FLOCK.unpack(fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0)))
     except OSError:
-        return False
-    with file:
-        try:
-            os.lockf(file.fileno(), os.F_TEST, 0)
-        except (BlockingIOError, PermissionError):
-            return True
-    return False
+        return None
+    return None if kind == fcntl.F_UNLCK else max(int(pid), 0)
+
+
+def is_daemon_running(state_dir: Path) -> bool:
+    return daemon_pid(state_dir) is not None
 
 
 def daemon_state(state_dir: Path) -> DaemonState:

@@ -41,6 +41,11 @@ def run(args: Namespace) -> None:
     if args.print:
         print(unit, end="")
         return
+    if not is_personal and not config.exists():
+        raise ConfigError(
+            "there is no config yet: run `mailfilter init` for an IMAP account or `mailfilter init-server` "
+            f"for a mail server, or write {environment.SYSTEM_CONFIG}"
+        )
     load_config(config)
     try:
         if is_personal:
@@ -72,19 +77,9 @@ def _system_unit() -> str:
 
 def _with_command(template: Path, config: Path, state: Path) -> str:
     # -P keeps the working folder off the import path. In a command, systemd also expands "$".
-    words: list[Path | str] = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mailfilter",
-        "--config",
-        config,
-        "--state-dir",
-        state,
-        "run",
-    ]
-    command = " ".join(map(_quoted, words)).replace("$", "$$")
-    return re.sub(r"(?m)^ExecStart=.*$", lambda _: f"ExecStart={command}", template.read_text("utf-8"))
+    words: list[Path | str] = [sys.executable, "-P", "-m", "mailfilter", "--config", config, "--state-dir", state]
+    program = " ".join(map(_quoted, words)).replace("$", "$$")
+    return re.sub(r"/usr/bin/env mailfilter.*(?= \w+\n)", lambda _: program, template.read_text("utf-8"))
 
 
 def _quoted(word: Path | str) -> str:
