@@ -21,6 +21,9 @@ class TransitSettings(Section, frozen=True, kw_only=True):
     models: dict[str, Name] = {}  # noqa: RUF012 (msgspec copies it)
     spam_maildirs: tuple[Path, ...] = ()
     ham_maildirs: tuple[Path, ...] = ()
+    drag_spool: Path | None = None
+    mail_users: tuple[Name | Annotated[int, Meta(ge=0, lt=2**32 - 1)], ...] = ()
+    login_domain: str = ""
 
     def __post_init__(self) -> None:
         for recipient in self.models:

@@ -2,11 +2,13 @@
 
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.config import LISTENERS, Config
 from mailfilter.config.address import Address, parse_address
-from mailfilter.mta.sockets import listening_on
+from mailfilter.mta.callers import mail_uids
+from mailfilter.mta.sockets import admit_only, listening_on
 
 
 class Port(NamedTuple):
@@ -30,6 +32,10 @@ class Ports:
             if name not in self._open:
                 closer = ExitStack()
                 self._open[name] = Port(address, closer.enter_context(listening_on(address, name)), closer)
+            if address.path and name == "web":
+                Path(address.path).chmod(0o666)  # For any proxy: the page asks for a token.
+            elif address.path:
+                admit_only(mail_uids(config.transit), Path(address.path))
         return self._passed | {name: port.listening for name, port in self._open.items()}
 
     def close(self) -> None:

@@ -24,6 +24,7 @@ def configured_services(context: Context) -> list[Service]:
         "mta.spamd": config.spamd,
         "web": config.web,
         "mta.maildirs": config.transit.has_maildirs,
+        "mta.drags": config.transit.drag_spool,
     }
     packages = [import_module(f"mailfilter.{name}") for name, section in wanted.items() if section]
     services = [service for package in packages for service in package.services(context)]

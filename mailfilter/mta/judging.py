@@ -44,6 +44,8 @@ class Judged(NamedTuple):
 
 def log_in_transit(config: Config, user: str, model: str | None = None) -> str:
     """An account's own model counts only if it is mapped, since every worker holds each such model in memory."""
+    if user and "@" not in user and config.transit.login_domain:
+        user = f"{user}@{config.transit.login_domain}"
     return log_of_user(config, user, model or config.transit.model_of(user) or DEFAULT_MODEL)
 
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import errno
+import logging
+import os
 import socket
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from pathlib import Path
@@ -12,6 +15,8 @@ from mailfilter.config.address import Address
 from mailfilter.errors import ConfigError
 
 BACKLOG = 1024
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -41,10 +46,22 @@ def _unix_socket(path: Path) -> Iterator[socket.socket]:
         listening.bind(str(path))
         try:
             listening.listen(BACKLOG)
-            path.chmod(0o666)  # As open as a port on loopback. The folder's own mode can narrow that.
             yield listening
         finally:
             path.unlink(missing_ok=True)
+
+
+def admit_only(uids: Collection[int], path: Path) -> None:
+    """Let them connect to the socket, with its owner and its group. The entries are as in Linux's posix_acl_xattr.h."""
+    owner, user, group, mask, other, read_write, no_id = 0x1, 0x2, 0x4, 0x10, 0x20, 6, 2**32 - 1
+    entries = [(tag, read_write, no_id) for tag in (owner, group, mask)] + [(other, 0, no_id)]
+    entries += [(user, read_write, uid) for uid in uids]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in sorted(entries))
+    path.chmod(0o660)
+    try:
+        os.setxattr(path, "system.posix_acl_access", acl)
+    except OSError as error:
+        logger.warning("only the owner and the group of %s can connect, as it takes no ACL: %s", path, error.strerror)
 
 
 def acknowledge(transport: asyncio.BaseTransport) -> None:

@@ -9,6 +9,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import tomlkit
+
 from tests.mta.guide import snippets
 from tests.servers.daemon import daemon
 from tests.servers.dovecot import PASSWORD, by_version, dovecot
@@ -76,7 +78,9 @@ class MailServer:
         return self.postfix.shell(adapted(commands, self._places))
 
     def start(self, config, commands):
-        self._config_file.write_text(adapted(config, self._places), "utf-8")
+        settings = tomlkit.parse(adapted(config, self._places))
+        settings.setdefault("transit", {})["mail_users"] = [self.user.server.owner["user"]]
+        self._config_file.write_text(tomlkit.dumps(settings), "utf-8")
         self.daemon = self._running.enter_context(daemon(self._config_file, self._state_dir))
         self.paste(commands)
         self.postfix.start()

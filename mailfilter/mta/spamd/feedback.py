@@ -1,10 +1,13 @@
-"""TELL: `spamc -L`, as Dovecot runs it when a user drags mail into Junk or out of it."""
+"""TELL: `spamc -L`, by which a user, or a mail server for any user, says what a message is."""
 
 import logging
+import os
+import socket
 
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.headers import was_tagged_as_spam
+from mailfilter.mta.callers import uid_of_peer, why_refused
 from mailfilter.mta.judging import Judge
 from mailfilter.mta.spamd import wire
 from mailfilter.mta.spamd.wire import Request
@@ -20,10 +23,14 @@ class Feedback:
     def __init__(self, context: Context, judge: Judge) -> None:
         self._engine = context.engine
         self._is_dry_run = context.dry_run
+        self._settings = context.config.transit
         self._judge = judge
 
-    def tell(self, request: Request, head: bytes) -> bytes:
+    def tell(self, request: Request, head: bytes, client: socket.socket) -> bytes:
         """Waits for the store, and raises StoreError."""
+        if refusal := why_refused(uid_of_peer(client), request.user, self._settings):
+            self._engine.store.problems.report("learning from one account", refusal, is_passing=True)
+            return wire.failure("You may teach only for your own address", os.EX_NOPERM)
         user, mail = request.user, extract(head)
         layer = self._judge.log_of(user)
         if self._is_dry_run or not head.strip():

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import socket
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import chain
@@ -42,9 +43,9 @@ class SpamdServer(Server):
     def new_session(self) -> "SpamdSession":
         return SpamdSession(self)
 
-    async def reply(self, request: Request, preamble: bytes, message: Spool) -> Iterable[bytes]:
+    async def reply(self, request: Request, preamble: bytes, message: Spool, client: socket.socket) -> Iterable[bytes]:
         if request.command is Command.TELL:
-            return [await asyncio.to_thread(self._feedback.tell, request, message.content().whole)]
+            return [await asyncio.to_thread(self._feedback.tell, request, message.content().whole, client)]
         return self._verdict(request, preamble, message)
 
     def _verdict(self, request: Request, preamble: bytes, message: Spool) -> Iterable[bytes]:
@@ -116,7 +117,8 @@ class SpamdSession(asyncio.StreamReaderProtocol, Session):
                 preamble = await self._receive(message, request.length)
                 if message.fault and is_sent_back:  # Otherwise it is judged by its start.
                     raise StoreError(f"the folder for temporary files failed: {message.fault}")
-                await self._send(await self._server.reply(request, preamble, message))
+                client = self._writer.get_extra_info("socket")
+                await self._send(await self._server.reply(request, preamble, message, client))
         except ProtocolError as error:
             await self._refuse(error, wire.failure(str(error), os.EX_PROTOCOL))
         except StoreError as error:

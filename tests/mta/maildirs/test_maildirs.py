@@ -78,9 +78,11 @@ def mailbox_of(tmp_path, user, *folders):
     return inbox, *map(inbox.add_folder, folders)
 
 
-def move(name, source, target):
+def move(name, source, target, is_read):
     """Under a new name, as by a client that uploads the message again."""
     moved = target.add(source.get_bytes(name))
+    if is_read:
+        Path(target._path, "new", moved).rename(Path(target._path, "cur", f"{moved}:2,S"))
     source.remove(name)
     return moved
 
@@ -103,11 +105,12 @@ def seen(trained):
         (["Trash"], None),
         (["Gel&APY-schte Elemente"], None),
         (["Drafts"], None),
+        (["Rubbish"], None),
     ],
 )
 @pytest.mark.parametrize("is_down", [False, True])
 def test_where_mail_goes_from_junk(serve, tmp_path, trained, seen, way, origin, is_down):
-    names = "Junk", "Trash", "Lists.Choir", "Drafts", "Gel&APY-schte Elemente"
+    names = "Junk", "Trash", "Lists.Choir", "Drafts", "Gel&APY-schte Elemente", "Rubbish"
     folders = dict(zip(["INBOX", *names], mailbox_of(tmp_path, "alice", *names), strict=True))
     place, name = "Junk", folders["Junk"].add(TAGGED + ham(1000))
     running = serve(BY_USER)
@@ -115,7 +118,7 @@ def test_where_mail_goes_from_junk(serve, tmp_path, trained, seen, way, origin, 
         seen(ham(1000), place)
         if is_down:
             running.close()
-        place, name = step, move(name, folders[place], folders[step])
+        place, name = step, move(name, folders[place], folders[step], is_read=step == "Lists.Choir")
         running = serve(BY_USER) if is_down else running
     folders["Junk"].add(spam(1000))
     seen(spam(1000), "Junk")
