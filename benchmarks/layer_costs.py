@@ -23,6 +23,7 @@ from mailfilter.lesson import INBOX, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.door import record
 
 REPORTS, RESCUES, KEPT, SENT = 50, 5, 100, 100
 FOLDERS = [INBOX, "Lists", "Receipts", "Travel", "Work"]
@@ -44,11 +45,11 @@ def fill(folder: Path, index: Path, users: int, has_folders: bool) -> None:
     mail = [Lesson(extract(path.read_bytes()), Label(label)) for label, path in load(index)[JUDGED:]]
     ham, spam = ([each.extract for each in mail if each.label is label] for label in (Label.HAM, Label.SPAM))
     with engine_in(folder) as engine, engine.store.transaction():
-        engine.teach(mail)
+        record(engine, mail)
         engine.save(DEFAULT_MODEL, after=1)
         for number in range(users):
             if number < DISTINCT_USERS:
-                engine.teach(_lessons(random.Random(number), ham, spam, has_folders), layer_of(number))
+                record(engine, _lessons(random.Random(number), ham, spam, has_folders), layer_of(number))
                 engine.save(layer_of(number), after=1)
             else:
                 _copy(engine, layer_of(number % DISTINCT_USERS), layer_of(number))

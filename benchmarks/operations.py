@@ -32,6 +32,7 @@ from mailfilter.store.packing import pack_extract
 from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.web_tokens import WebTokens
+from mailfilter.teach.door import maintain, record
 
 BATCH = 20_000
 REPEATS = 3
@@ -72,8 +73,8 @@ def fill(store, corpus, args):
     """Returns the key of a message in the account."""
     chance, engine = random.Random(1), Engine(store, Policy())
     taught = itertools.islice(itertools.cycle(corpus), args.lessons)
-    engine.teach(Lesson(replace(mail, key=chance.randbytes(16).hex()), label) for label, mail in taught)
-    engine.maintain()
+    record(engine, [Lesson(replace(mail, key=chance.randbytes(16).hex()), label) for label, mail in taught])
+    maintain(engine)
     entries = decisions(corpus, args.decisions, args.in_account, chance)
     while batch := list(itertools.islice(entries, BATCH)):
         store.history.record(batch)

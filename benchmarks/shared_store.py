@@ -27,6 +27,7 @@ from mailfilter.store import open_store
 from mailfilter.store.history import Entry
 from mailfilter.store.packing import pack_extract
 from mailfilter.store.shared_claims import SharedClaims
+from mailfilter.teach.door import maintain, record
 from tests.servers.postgresql import Server, link, postgresql
 from tests.waiting import wait_for
 
@@ -67,8 +68,8 @@ def measure_history(engine: Engine, mail: Sequence[Extract], count: int, batch: 
 
 def measure_model(node: Callable[[], Engine], lessons: Sequence[Lesson]) -> None:
     teacher = node()
-    teacher.teach(lessons[:LESSONS])
-    teacher.maintain()
+    record(teacher, lessons[:LESSONS])
+    maintain(teacher)
     _, snapshot = teacher.store.lessons.snapshot("default", REVISION)
     print(f"a lesson: {table_bytes(teacher, 'lessons') / LESSONS:,.0f} bytes")
     follower = node()
@@ -77,7 +78,9 @@ def measure_model(node: Callable[[], Engine], lessons: Sequence[Lesson]) -> None
 
     def lag(lesson: Lesson) -> float:
         before = sum(follower.load().spam.lessons)
-        return seconds(lambda: teacher.teach([lesson]) and wait_for(lambda: sum(follower.load().spam.lessons) > before))
+        return seconds(
+            lambda: record(teacher, [lesson]) and wait_for(lambda: sum(follower.load().spam.lessons) > before)
+        )
 
     teacher.store.database.execute_many("INSERT INTO models VALUES (?, 0, 0)", [[str(n)] for n in range(MODELS)])
     print(f"looking for new lessons among {MODELS:,} models: {min(seconds(follower.refresh) for _ in range(9)):.4f} s")

@@ -24,6 +24,7 @@ from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.sorter.sorter import Sorter
 from mailfilter.store import open_store
+from mailfilter.teach.door import maintain, record
 
 FOLDERS = 100
 JUDGED = 500
@@ -65,9 +66,9 @@ def cost(index: Path) -> None:
     filed = [in_a_folder(lesson, FOLDERS) if lesson.label is Label.HAM else lesson for lesson in plain]
     with tempfile.TemporaryDirectory() as folder, engine_in(Path(folder)) as engine:
         for model, lessons in ("plain", plain), ("filed", filed):
-            engine.teach(lessons, model)
+            record(engine, lessons, model)
             started = time.process_time()
-            engine.maintain(model)
+            maintain(engine, model)
             print(f"learning, {model}: {(time.process_time() - started) / len(lessons) * 1e6:.0f} us a lesson")
         print(f"folders: {len(engine.load('filed').sorter.lessons)}")
         compare("one by one", lambda model: [engine.judge(message, model) for message in unseen])
@@ -98,8 +99,8 @@ def compare(way: str, judge: Callable[[str], object]) -> None:
 def peak_in_use(folder: str, messages: Sequence[bytes]) -> float:
     with engine_in(Path(folder)) as engine:
         judged = [engine.judge(message, "filed").extract for message in messages]
-        engine.teach([in_a_folder(Lesson(each, Label.HAM), FOLDERS) for each in judged if each], "filed")
-        engine.maintain("filed")
+        record(engine, [in_a_folder(Lesson(each, Label.HAM), FOLDERS) for each in judged if each], "filed")
+        maintain(engine, "filed")
     return peak_megabytes(os.getpid())
 
 

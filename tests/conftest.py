@@ -16,6 +16,7 @@ from mailfilter.judge import Policy
 from mailfilter.lesson import Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
+from mailfilter.teach.door import record
 from tests.accounts.site import Site
 from tests.mailbag import first_lessons
 from tests.servers.daemon import Daemon, run_command
@@ -62,7 +63,7 @@ def engine(state_dir):
 
 @pytest.fixture
 def trained(engine):
-    engine.teach(first_lessons())
+    record(engine, first_lessons())
     engine.refresh()
     return engine
 
@@ -187,7 +188,7 @@ def site(server, site_on):
 @pytest.fixture
 def teach(engine):
     def teach_one(message, label, origin=Origin.TRAINED, folder=None):
-        news = engine.teach([Lesson(extract(message), label, origin, folder)])
+        news = record(engine, [Lesson(extract(message), label, origin, folder)])
         engine.refresh()
         return news
 

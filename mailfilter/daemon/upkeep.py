@@ -8,6 +8,7 @@ from mailfilter.engine.chores import Chore, following_lessons
 from mailfilter.status import CHART_DAYS
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
+from mailfilter.teach.door import maintain
 
 TIDY_SECONDS = 60.0
 
@@ -44,4 +45,4 @@ class Upkeep:
         for model, extent in store.lessons.extents().items():
             if self._maintained.get(model) != (extent.head, today) and not self._stopping.is_set():
                 self._maintained[model] = extent.head, today  # First, so that one bad model cannot starve the rest.
-                self._engine.maintain(model)
+                maintain(self._engine, model)

@@ -1,13 +1,12 @@
-"""The models in memory, and their logs: judge, teach, forget. Safe to share between threads.
+"""The models in memory: they judge, and follow their logs. Safe to share between threads.
 
-Transports teach through `teaching.py`, which only writes to the store's log. Models in memory follow that log
-when `refresh` is called, whoever wrote to it. Judging with a model that is in memory touches no database.
+Lessons reach a log through `teach/door.py`. The models follow it when `refresh` is called, whoever wrote to it.
+Judging with a model that is in memory touches no database.
 Where a method takes a `model`, the name of a user's layer over one serves too.
 """
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -20,23 +19,17 @@ from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.spam.bar import SelfTest
 from mailfilter.spam.clues import Clue, spam_clues, telling_words
-from mailfilter.spam.mixing import MIN_RUN
 from mailfilter.spam.model import Score
 from mailfilter.store import Store
-from mailfilter.store.clock import DAY
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import PackedLesson
-from mailfilter.store.lessons.queries import taught_by
 from mailfilter.store.sender_lists import SenderLists
-from mailfilter.teach.sharing.agreement import Impression, impressions
-from mailfilter.teach.sharing.pooling import Pool
 from mailfilter.tuning import on_judging_thread, on_learning_thread
 
 DEFAULT_MODEL = "default"
 VOCABULARY_LESSONS = 400
 SNAPSHOT_AFTER = 100  # Changes. Replaying this many costs about as much as loading a snapshot.
-LAYER_SNAPSHOT_AFTER = 5
+FEW_CHANGES = 20  # More are followed on a thread for which no verdict waits.
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +40,6 @@ class Engine:
         self.policy = policy
         self._replicas = Replicas(store)
         self.lists = StoredLists(SenderLists(store.database))
-        self._unmixed: Counter[str] = Counter()  # Lessons that we have logged since we last looked for a run.
 
     def judge(
         self,
@@ -156,82 +148,23 @@ class Engine:
         """Differs after any change to the model, or to the one under the layer."""
         return self.store.lessons.extent(model_in(model)).head
 
-    def teach(self, lessons: Iterable[Lesson | PackedLesson], model: str = DEFAULT_MODEL) -> int:
-        """Log lessons, inside the caller's transaction if there is one, and return how many were news."""
-        packed = [PackedLesson.of(lesson) if isinstance(lesson, Lesson) else lesson for lesson in lessons]
-        news = self.store.lessons.add(model, packed)
-        if not is_layer(model):  # A layer learns no words, so its order is free.
-            self._unmixed[model] += news
-        return news
-
     @contextmanager
     def changing(self, model: str) -> Iterator[None]:
-        """A transaction to teach in. Nobody sees its lessons until they are mixed in, and after it they count."""
+        """A transaction in which the log changes. After it, the changes count for the next verdict."""
         if not self._replicas.follows(model):
             self.store.lessons.mend_snapshot(model)
+        before = self.store.lessons.extent(model).head
         with self.store.transaction():
             yield
-            # Until it is mixed in, a run of spam makes the model junk good mail.
-            if is_many := self._unmixed[model] > MIN_RUN:
-                del self._unmixed[model]
-                self.store.lessons.mix(model)
-        if is_many:
+        if not is_layer(model) and self.store.lessons.extent(model).head - before > FEW_CHANGES:
             on_learning_thread(self.save, model, SNAPSHOT_AFTER)
         elif self._replicas.follows(model):
             on_judging_thread(self._replicas.catch_up, model)
-        if is_layer(model):
-            self._pool(model)
-
-    def forget(self, keys: Sequence[str], model: str = DEFAULT_MODEL) -> int:
-        """Take lessons back and erase their text. Not for use inside a transaction."""
-        self.store.history.drop_extracts(model, keys)
-        HeldLessons(self.store.database).remove(model, keys)
-        forgotten = self.store.lessons.take_back(model, keys)
-        self.save(model, after=1)
-        if is_layer(model):
-            self._pool(model)
-            self.save(model_in(model), after=1)
-        self.store.database.scrub()
-        return forgotten
-
-    def forget_everywhere(self, keys: Sequence[str], model: str) -> int:
-        """In the layers over it too, held lessons included. Returns how many of the messages were lessons."""
-        log, held = self.store.lessons, HeldLessons(self.store.database)
-        layers = {name for name in (*log.extents(), *held.counts()) if model_in(name) == model != name}
-        taught = {name: log.find(name, keys) for name in (*layers, model)}
-        for name in layers:
-            if taught[name] or not {lesson.key for lesson in held.of(name)}.isdisjoint(keys):
-                self.forget(keys, name)
-        self.forget(keys, model)
-        return len(set().union(*taught.values()))
-
-    def erase(self, model: str) -> None:
-        """All its lessons, and for a layer what its model took from them. Not for use inside a transaction."""
-        if is_layer(model):
-            self.forget(list(taught_by(self.store.database, model)), model)
-            self.store.lessons.remove_layer(model)
-        else:
-            self.store.lessons.erase(model)
-
-    def rename_folder(self, old: str, new: str, model: str = DEFAULT_MODEL) -> int:
-        with self.store.transaction():
-            return self.teach(
-                [lesson._replace(folder=new) for lesson in self.store.lessons.in_folder(model, old)], model
-            )
 
     def refresh(self) -> None:
         """Bring the models in memory up to date with the log. Not for use inside a transaction."""
         self.lists.refresh()
         self._replicas.refresh()
-
-    def maintain(self, model: str = DEFAULT_MODEL) -> None:
-        """Age out old lessons, mix one-sided ones, and save a snapshot if due. Not for use inside a transaction."""
-        aged = self.store.lessons.age_out(model, self.store.clock.observe() - self.store.settings.lesson_days * DAY)
-        if is_layer(model):
-            self._pool(model)
-        else:
-            self.store.lessons.mix(model)
-        self.save(model, after=1 if aged else LAYER_SNAPSHOT_AFTER if is_layer(model) else SNAPSHOT_AFTER)
 
     def save(self, model: str, after: int) -> None:
         """Follow the log, and if that many changes are unsaved, save a snapshot. That erases taken-back lessons."""
@@ -252,21 +185,15 @@ class Engine:
         self._replicas.layers(model).load_all()
 
     @contextmanager
+    def current(self, model: str) -> Iterator[Model]:
+        """The model at the end of its log, which no lesson changes until the block ends. For a layer, its model."""
+        replica = self._replicas.model(model_in(model))
+        replica.catch_up()
+        with replica as current:
+            yield current
+
+    @contextmanager
     def _view(self, name: str, scorer: str = "") -> Iterator[Model]:
         scorer = scorer or (self.scorer_for(model_in(name)) if is_layer(name) else name)
         with self._replicas.layer(name) as layer, self._replicas.model(scorer) as shared:
             yield shared.under(layer) if layer else shared
-
-    def _pool(self, layer: str) -> None:
-        """Bring what the shared model has from this user up to date."""
-        model, pool = model_in(layer), Pool(self.store, layer)
-
-        def look_at(extracts: Sequence[Extract]) -> list[Impression]:
-            replica = self._replicas.model(model)
-            replica.catch_up()
-            with replica as shared:
-                return impressions(shared.spam, extracts, is_trained(shared))
-
-        votes = pool.new_votes(lambda extracts: on_judging_thread(look_at, extracts))
-        with self.changing(model):
-            self.teach(pool.count(votes), model)

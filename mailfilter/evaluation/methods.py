@@ -13,7 +13,7 @@ from mailfilter.judge import Judgement, Policy, Verdict
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store import open_store
-from mailfilter.teach.door import doubtful
+from mailfilter.teach.door import doubtful, maintain, record
 from mailfilter.textbook import Classifier, Fisher, NaiveBayes
 
 METHODS = ("default", "classic", "fisher")
@@ -69,9 +69,9 @@ class Daemonlike:
             self._engine, [each.extract for each in lessons if each.origin is Origin.KEPT], DEFAULT_MODEL
         )
         with self._engine.changing(DEFAULT_MODEL):
-            self._unmaintained += self._engine.teach(each for each in lessons if each.extract.key not in doubted)
+            self._unmaintained += record(self._engine, [each for each in lessons if each.extract.key not in doubted])
         if self._unmaintained >= MAINTAIN_AFTER:
-            self._engine.maintain()
+            maintain(self._engine)
             self._unmaintained = 0
 
 

@@ -2,22 +2,27 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mailfilter.engine import Engine
-from mailfilter.judge import Verdict
+from mailfilter.engine import DEFAULT_MODEL, SNAPSHOT_AFTER, Engine
+from mailfilter.judge import Verdict, is_trained
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
+from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
-from mailfilter.store.layer_names import is_layer
+from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import Taught, Teaching
 from mailfilter.teach.guard import examine
+from mailfilter.teach.sharing.agreement import Impression, impressions
+from mailfilter.teach.sharing.pooling import Pool
 from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 from mailfilter.tuning import on_judging_thread
+
+LAYER_SNAPSHOT_AFTER = 5
 
 logger = logging.getLogger(__name__)
 
@@ -56,12 +61,12 @@ def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) ->
     withdrawn = [each for each in heap.learned if heap.withholds(each.key)]
     released = [each for each in heap.held if not heap.is_harmful]
     taught = [*released, *(each for key, each in lessons.items() if key not in withheld)]
-    with engine.changing(model):
+    with changing(engine, model, [*lessons, *(each.key for each in withdrawn)]):
         if heap.is_harmful:
             held.add(model, [*store.lessons.find(model, [each.key for each in withdrawn]).values(), *withheld.values()])
             _restore_earlier(engine, model, withdrawn, math.inf)
         held.remove(model, [lesson.key for lesson in taught])
-        yield Learned(origins, set(withheld), engine.teach(taught, model))
+        yield Learned(origins, set(withheld), store.lessons.add(model, taught))
     if withheld:
         logger.warning(
             "%s: holding back %d spam lessons that look like good mail: see `mailfilter held`", teacher, len(withheld)
@@ -72,6 +77,45 @@ def teach(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Le
     """For a transport that has nothing to note with them."""
     with teaching(engine, deeds, teacher, model) as learned:
         return learned
+
+
+def record(engine: Engine, lessons: Iterable[Lesson | PackedLesson], model: str = DEFAULT_MODEL) -> int:
+    """Log lessons that need no audit, and return how many were news. Models follow at their next `refresh`."""
+    return engine.store.lessons.add(
+        model, (PackedLesson.of(each) if isinstance(each, Lesson) else each for each in lessons)
+    )
+
+
+@contextmanager
+def changing(engine: Engine, model: str, keys: Collection[str] | None = None) -> Iterator[None]:
+    """A transaction that changes lessons: with `keys`, only those. A layer's model then hears of it."""
+    with engine.changing(model):
+        yield
+    if is_layer(model):
+        _share(engine, model, keys)
+
+
+def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
+    """Age out old lessons, mix one-sided ones, and save a snapshot if due. Not for use inside a transaction."""
+    store = engine.store
+    aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
+    store.lessons.mix(model)
+    if is_layer(model):
+        _share(engine, model, None)
+    engine.save(model, after=1 if aged else LAYER_SNAPSHOT_AFTER if is_layer(model) else SNAPSHOT_AFTER)
+
+
+def _share(engine: Engine, layer: str, keys: Collection[str] | None) -> None:
+    """Bring what the shared model has from this user up to date."""
+    model, pool = model_in(layer), Pool(engine.store, layer)
+
+    def look_at(extracts: Sequence[Extract]) -> list[Impression]:
+        with engine.current(model) as shared:
+            return impressions(shared.spam, extracts, is_trained(shared))
+
+    votes = pool.new_votes(lambda extracts: on_judging_thread(look_at, extracts))
+    with engine.changing(model):
+        engine.store.lessons.add(model, pool.count(votes))
 
 
 def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:
@@ -99,10 +143,10 @@ def doubtful(engine: Engine, extracts: Sequence[Extract], model: str) -> set[str
 
 
 def release_held(engine: Engine, model: str, lessons: Sequence[PackedLesson], *, accept: bool) -> None:
-    with engine.changing(model):
+    with changing(engine, model):
         HeldLessons(engine.store.database).remove(model, [lesson.key for lesson in lessons])
         if accept:  # Under a name of its own, or the teacher's next report would put them to the test again.
-            engine.teach([lesson._replace(teacher="held") for lesson in lessons], model)
+            engine.store.lessons.add(model, [lesson._replace(teacher="held") for lesson in lessons])
 
 
 def is_covered(teaching: Teaching, since: float) -> bool:
@@ -112,9 +156,9 @@ def is_covered(teaching: Teaching, since: float) -> bool:
 
 def take_back(engine: Engine, model: str, lessons: Sequence[Taught], since: float) -> int:
     """Take lessons back. Those that they replaced count again unless `since` covers them; returns how many do."""
-    with engine.changing(model):
+    with changing(engine, model):
         restored = _restore_earlier(engine, model, lessons, since)
-    engine.maintain(model)
+    maintain(engine, model)
     return restored
 
 
@@ -122,4 +166,6 @@ def _restore_earlier(engine: Engine, model: str, lessons: Sequence[Taught], sinc
     earlier = {each.key: each.earlier for each in lessons if each.earlier and not is_covered(each.earlier, since)}
     replacing = engine.store.lessons.find(model, list(earlier))
     engine.store.lessons.take_back(model, [each.key for each in lessons])
-    return engine.teach([lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()], model)
+    return engine.store.lessons.add(
+        model, [lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()]
+    )

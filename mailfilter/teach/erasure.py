@@ -1,6 +1,6 @@
-"""Finds and erases all that is kept for a user or an account."""
+"""Erases lessons, and all that is kept for a user or an account. None of this is for use inside a transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mailfilter.config import TRANSIT, Config
@@ -9,11 +9,12 @@ from mailfilter.engine.users import log_of_account
 from mailfilter.store import Store
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import is_layer, model_in, split_name
-from mailfilter.store.lessons.queries import logs_taught_by, sent_by
+from mailfilter.store.lessons.queries import logs_taught_by, sent_by, taught_by
 from mailfilter.store.mailbox import erase_account, message_keys
 from mailfilter.store.mailbox.enrolments import enrolments
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
+from mailfilter.teach.door import changing
 
 
 class Holdings(NamedTuple):
@@ -24,6 +25,40 @@ class Holdings(NamedTuple):
     layers: set[str]
 
 
+def forget(engine: Engine, keys: Sequence[str], model: str = DEFAULT_MODEL) -> int:
+    """Take lessons back and erase their text."""
+    store = engine.store
+    with changing(engine, model, keys):
+        store.history.drop_extracts(model, keys)
+        HeldLessons(store.database).remove(model, keys)
+        forgotten = store.lessons.take_back(model, keys)
+    for log in dict.fromkeys([model, model_in(model)]):
+        engine.save(log, after=1)
+    store.database.scrub()
+    return forgotten
+
+
+def forget_everywhere(engine: Engine, keys: Sequence[str], model: str) -> int:
+    """In the layers over it too. Returns how many of the messages were lessons."""
+    log, held = engine.store.lessons, HeldLessons(engine.store.database)
+    layers = {name for name in (*log.extents(), *held.counts()) if model_in(name) == model != name}
+    taught = {name: log.find(name, keys) for name in (*layers, model)}
+    for name in layers:
+        if taught[name] or not {lesson.key for lesson in held.of(name)}.isdisjoint(keys):
+            forget(engine, keys, name)
+    forget(engine, keys, model)
+    return len(set().union(*taught.values()))
+
+
+def erase(engine: Engine, model: str) -> None:
+    """All its lessons, and for a layer what its model took from them."""
+    if is_layer(model):
+        forget(engine, list(taught_by(engine.store.database, model)), model)
+        engine.store.lessons.remove_layer(model)
+    else:
+        engine.store.lessons.erase(model)
+
+
 def layers_of_user(store: Store, user: str) -> list[str]:
     names = {*store.lessons.extents(), *HeldLessons(store.database).counts()}
     names |= {each.owner for each in SenderLists(store.database).all()}
@@ -32,7 +67,7 @@ def layers_of_user(store: Store, user: str) -> list[str]:
 
 def purge_user(engine: Engine, user: str, layers: Iterable[str]) -> None:
     for layer in layers:
-        engine.erase(layer)
+        erase(engine, layer)
         SenderLists(engine.store.database).erase(layer)
         WebTokens(engine.store.database).revoke(layer)
     engine.store.history.erase_recipient(user)
@@ -64,9 +99,9 @@ def purge_account(engine: Engine, config: Config, account: str, holdings: Holdin
     for model in holdings.shared_models:
         # Sent mail is not tracked, so it is known by its sender.
         sent = [key for address in addresses for key in sent_by(store.database, model, address)]
-        engine.forget([*message_keys(store.database, account), *store.history.keys_of(account), *sent], model)
+        forget(engine, [*message_keys(store.database, account), *store.history.keys_of(account), *sent], model)
     for model in holdings.own_models:
-        engine.erase(model)
+        erase(engine, model)
         SenderLists(store.database).erase(model)
     while store.history.erase_batch(account):
         pass

@@ -2,24 +2,22 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
-from itertools import chain, islice
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 from mailfilter.engine import Engine
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import is_layer, model_in
-from mailfilter.store.lessons import PackedLesson
+from mailfilter.store.lessons import BATCH, PackedLesson, shuffled_batches
 from mailfilter.store.lessons.rehearsal import Rehearsal
-from mailfilter.teach.door import as_judged
+from mailfilter.teach.door import as_judged, maintain, record
 from mailfilter.teach.sharing.pooling import pooled
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 
-MIXED_AT_ONCE = 1000
 SPOOL_BYTES = 16 << 20  # More than this waits on disk.
 MAX_CORRECTIONS = 5  # Someone who teaches no more than this is correcting mistakes.
 
@@ -43,26 +41,24 @@ def train(engine: Engine, model: str, batches: Iterable[list[PackedLesson]]) -> 
     rehearsal = Rehearsal(engine.store.lessons, model)
     with SpooledTemporaryFile(SPOOL_BYTES) as spool:
         pile_count = 0
-        for pile in _piles(batches):
+        for pile in shuffled_batches(chain.from_iterable(batches)):
             read.update(lesson.label for lesson in pile)
             unseen = {lesson.key: lesson for lesson in pile if lesson.key not in good and lesson.key not in spam}
             for lesson in pile:
                 (spam if lesson.label == Label.SPAM else good).add(lesson.key)
             if read.total() <= MAX_CORRECTIONS or is_layer(model):
                 pile = _as_corrections(engine, model, pile)
-            elif read.total() >= MIXED_AT_ONCE and good.isdisjoint(spam):
+            elif read.total() >= BATCH and good.isdisjoint(spam):
                 rehearsal.learn(list(unseen.values()))
             pickle.dump(pile, spool)
             pile_count += 1
         spool.seek(0)
-        learned, held = 0, HeldLessons(engine.store.database)
-        held_keys = {lesson.key for lesson in held.of(model)}
+        lessons = (each for _ in range(pile_count) for each in pickle.load(spool))
         with engine.changing(model), rehearsal.logging() if good.isdisjoint(spam) else nullcontext():
-            for _ in range(pile_count):
-                lessons = [each for each in pickle.load(spool) if each.label != Label.SPAM or each.key not in good]
-                held.remove(model, held_keys.intersection(each.key for each in lessons))
-                learned += engine.teach(lessons, model)
-    engine.maintain(model)
+            learned = record(
+                engine, (each for each in lessons if each.label != Label.SPAM or each.key not in good), model
+            )
+    maintain(engine, model)
     return Trained(read, learned, len(good & spam))
 
 
@@ -76,18 +72,11 @@ def train_users(engine: Engine, by_log: dict[str, list[Lesson]]) -> Trained:
                 lessons = list(map(PackedLesson.of, by_log[log]))
                 known = engine.store.lessons.find(log, [each.key for each in lessons])
                 unpooled += [each for each in lessons if is_layer(log) and each.key not in known]
-                learned += engine.teach(lessons, log)
-            engine.teach(sorted(pooled(unpooled), key=lambda each: each.key), model)
+                learned += record(engine, lessons, log)
+            record(engine, pooled(unpooled), model)
         for log in dict.fromkeys([*logs, model]):
-            engine.maintain(log)
+            maintain(engine, log)
     return Trained(Counter(each.label.value for some in by_log.values() for each in some), learned, in_both=0)
-
-
-def _piles(batches: Iterable[list[PackedLesson]]) -> Iterator[list[PackedLesson]]:
-    """Each is shuffled, since keys are hashes."""
-    lessons = chain.from_iterable(batches)
-    while pile := sorted(islice(lessons, MIXED_AT_ONCE), key=lambda lesson: lesson.key):
-        yield pile
 
 
 def _as_corrections(engine: Engine, model: str, pile: list[PackedLesson]) -> list[PackedLesson]:

@@ -10,6 +10,7 @@ from mailfilter.judge import Verdict
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store.mailbox.hold_offs import HoldOffs
+from mailfilter.teach.door import record
 from tests.mailbag import compose, ham, spam
 from tests.waiting import wait_for
 
@@ -131,7 +132,7 @@ def test_spam_that_is_taught_later_is_tested_too(site):
     site.user.seed(map(todays_ham, range(20)), flags=())
     site.run_once()
     assert not questions(site)
-    site.context().engine.teach(Lesson(extract(todays_spam(number)), Label.SPAM) for number in range(60))
+    record(site.context().engine, [Lesson(extract(todays_spam(number)), Label.SPAM) for number in range(60)])
     assert fate_of(site, [todays_ham(100)]) == {"INBOX"}
     assert questions(site)
 

@@ -50,6 +50,8 @@ def test_deleting_unread_makes_spam_only_of_what_leans_to_spam(site, way):
         imap.delete_messages(new)
     if way == "expunged":
         imap.expunge()
+    if way == "flagged":  # The folder looks the same, so this shows at the next look at its unread mail.
+        site.store.database.query("UPDATE imap_messages SET due = 0 WHERE due IS NOT NULL")
     site.run_once()
     assert [site.lesson(each) for each in (*unread, read)] == [("spam", "kept", None), None, None]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from mailfilter.mail.extract import extract
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, seminar
 from tests.records import account, decision, lesson
 
@@ -13,7 +14,7 @@ KEY = MISSED.key[:12]
 @pytest.fixture(autouse=True)
 def two_accounts(engine, config_file):
     config_file.write_text(account("home", 'model = "home"') + account("work", 'model = "work"'))
-    engine.teach(first_lessons(), "work")
+    record(engine, first_lessons(), "work")
     engine.store.history.record([MISSED])
 
 
@@ -28,7 +29,7 @@ def test_it_is_explained_taught_and_forgotten_in_its_own_model(engine, command):
 
 
 def test_a_lesson_has_a_key_too(engine, command):
-    engine.teach([lesson(ham(500, subject="Only taught"), "ham")], "work")
+    record(engine, [lesson(ham(500, subject="Only taught"), "ham")], "work")
     assert "Only taught" in command("explain", extract(ham(500, subject="Only taught")).key[:8])
 
 

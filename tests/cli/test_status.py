@@ -6,6 +6,7 @@ import pytest
 from mailfilter.judge import Reason
 from mailfilter.lesson import Origin
 from mailfilter.status.wording import because
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham
 from tests.records import account, days_ago, decision, lesson
 from tests.servers.ports import free_port
@@ -18,7 +19,7 @@ def status(command, config_file):
 
 
 def test_says_what_a_new_model_still_needs(engine, command):
-    engine.teach([*first_lessons(3), lesson(ham(9), "ham")])
+    record(engine, [*first_lessons(3), lesson(ham(9), "ham")])
     assert "needs 16 more good messages and 2 more spam" in command("status")
 
 
@@ -26,7 +27,7 @@ def test_shows_health_mail_and_lessons(trained, status, command):
     actions = ["junked"] * 3 + ["tagged", "filed", "kept", "kept", "rescued", "reported", "confirmed"]
     trained.store.history.record([decision(number, action) for number, action in enumerate(actions)])
     trained.store.history.record([decision(99, at=days_ago(40))])
-    trained.teach([lesson(ham(100), "ham", "filed", "Chöre")])
+    record(trained, [lesson(ham(100), "ham", "filed", "Chöre")])
     trained.store.health.report("home")
     assert command("status").splitlines() == [
         "Daemon: not running",

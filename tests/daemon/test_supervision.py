@@ -16,6 +16,7 @@ from mailfilter.daemon.upkeep import DAY, Chore, Upkeep
 from mailfilter.errors import ConfigError, StoreError
 from mailfilter.judge import Verdict
 from mailfilter.service import Context
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, spam
 from tests.records import decision
 from tests.waiting import wait_for
@@ -118,7 +119,7 @@ def test_a_chore_outlives_a_failing_store_and_says_so_once(problems, caplog):
 def test_models_follow_the_log(engine):
     engine.load()
     with Upkeep(engine):
-        engine.teach(first_lessons())
+        record(engine, first_lessons())
         wait_for(lambda: engine.judge(spam(1000)).verdict is Verdict.SPAM)
 
 
@@ -134,7 +135,7 @@ def test_tidying_maintains_only_the_models_that_changed(engine, monkeypatch):
     maintained, upkeep = [], Upkeep(engine)
     monkeypatch.setattr(engine, "maintain", maintained.append)
     for model in ("a", "b"):
-        engine.teach(first_lessons(1), model)
+        record(engine, first_lessons(1), model)
         upkeep.tidy()
     assert maintained == ["a", "b"]
 

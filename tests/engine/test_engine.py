@@ -16,6 +16,8 @@ from mailfilter.mail.extract import extract
 from mailfilter.store import lessons as lesson_log
 from mailfilter.store import open_store
 from mailfilter.store.lessons import PackedLesson
+from mailfilter.teach.door import maintain, record
+from mailfilter.teach.erasure import forget
 from mailfilter.teach.vetting import without_contradictions
 from tests.mailbag import compose, first_lessons, ham, spam
 
@@ -37,9 +39,9 @@ def test_it_tells_spam_from_ham(trained):
 
 
 def test_it_acts_from_twenty_lessons_of_each_kind(engine):
-    engine.teach(first_lessons(19))
+    record(engine, first_lessons(19))
     assert engine.judge(spam(1000)).reason is Reason.UNTRAINED
-    engine.teach(first_lessons(20))
+    record(engine, first_lessons(20))
     engine.refresh()
     assert engine.judge(spam(1000)).verdict is Verdict.SPAM
 
@@ -62,7 +64,7 @@ def test_mail_past_the_scan_limit_is_unscored(trained):
 
 def test_teaching_twice_changes_nothing(trained):
     before = scores(trained)
-    assert trained.teach(first_lessons()) == 0
+    assert record(trained, first_lessons()) == 0
     trained.refresh()
     assert scores(trained) == before
 
@@ -85,22 +87,22 @@ def test_junking_and_rescuing_leaves_no_drift(trained, teach):
 def test_forgetting_restores_the_scores_and_erases_the_text(trained, teach, state_dir):
     before = scores(trained)
     teach(PLAIN, Label.SPAM, Origin.REPORTED)
-    assert trained.forget([extract(PLAIN).key]) == 1
+    assert forget(trained, [extract(PLAIN).key]) == 1
     assert scores(trained) == pytest.approx(before, abs=1e-4)
     assert not any(b"boat for sale" in file.read_bytes() for file in state_dir.glob("mailfilter.db*"))
 
 
 def test_a_snapshot_and_later_lessons_give_the_same_model(engine, teach, state_dir):
-    engine.teach(first_lessons(60))
+    record(engine, first_lessons(60))
     teach(PLAIN, Label.SPAM, Origin.REPORTED)
-    engine.maintain()
+    maintain(engine)
     teach(ham(3), Label.SPAM)
     assert scores_after_restart(state_dir) == scores(engine)
 
 
 def test_a_damaged_snapshot_is_rebuilt_from_the_lessons(engine, state_dir):
-    engine.teach(first_lessons(60))
-    engine.maintain()
+    record(engine, first_lessons(60))
+    maintain(engine)
     with closing(sqlite3.connect(state_dir / "mailfilter.db")) as database, database:
         assert database.execute("UPDATE snapshots SET state = substr(state, 1, 999)").rowcount == 1
     assert scores_after_restart(state_dir) == scores(engine)
@@ -124,13 +126,13 @@ def test_batching_does_not_change_the_model(seed):
 def test_all_of_one_label_and_then_the_other_is_as_good_as_mixed(engine, first, tmp_path):
     lessons = first_lessons(60)
     for is_first in (True, False):
-        engine.teach([lesson for lesson in lessons if (lesson.label is first) == is_first])
-        engine.maintain()
+        record(engine, [lesson for lesson in lessons if (lesson.label is first) == is_first])
+        maintain(engine)
     labels = [lesson.label for _, lesson in engine.store.lessons.page("default")]
     assert len(labels) == 120
     assert all(set(labels[at : at + 2]) == {"ham", "spam"} for at in range(0, 120, 2))
     head = engine.store.lessons.extent("default")
-    engine.maintain()
+    maintain(engine)
     assert engine.store.lessons.extent("default") == head
     assert scores_after_restart(tmp_path / "state") == scores(engine)
 
@@ -139,8 +141,9 @@ def test_old_lessons_age_out_but_the_newest_stay(engine, monkeypatch):
     monkeypatch.setattr(lesson_log, "MIN_PER_LABEL", 25)
     long_ago = time.time() - (engine.store.settings.lesson_days + 1) * 86400
     lessons = [PackedLesson.of(lesson)._replace(taught_at=long_ago) for lesson in first_lessons()]
-    engine.teach(lessons)
-    engine.maintain()
+    for lesson in lessons:
+        record(engine, [lesson])
+    maintain(engine)
     assert [lesson for _, lesson in engine.store.lessons.page("default")] == lessons[-50:]
     assert engine.load().spam.lessons == [25, 25]
 
@@ -149,7 +152,7 @@ def test_the_number_of_lessons_is_bounded_as_they_are_logged(engine, monkeypatch
     monkeypatch.setattr(lesson_log, "MAX_PER_LABEL", 10)
     monkeypatch.setattr(lesson_log, "TRIM_EVERY", 8)
     for lesson in first_lessons():
-        engine.teach([lesson])
+        record(engine, [lesson])
         assert max(engine.store.lessons.counts("default").values()) <= 18
 
 

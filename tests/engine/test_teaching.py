@@ -13,7 +13,6 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.packing import pack_state
-from mailfilter.teach import training
 from mailfilter.teach.door import teaching
 from mailfilter.teach.training import example, train
 from mailfilter.teach.user_actions import Act, Deed
@@ -119,7 +118,8 @@ def test_the_model_that_train_saves_is_the_one_that_its_log_gives(trained, monke
         last = {"twins": spam(50), "in both": ham(50), "relabelled": ham(1)}.get(twist)
         yield [example(extract(last), Label.SPAM, None)] if last else []
 
-    monkeypatch.setattr(training, "MIXED_AT_ONCE", 20)
+    for module in ("teach.training", "store.lessons"):
+        monkeypatch.setattr(f"mailfilter.{module}.BATCH", 20)
     train(trained, "default", batches())
     replayed, log = Model(), trained.store.lessons
     if twist == "relabelled":  # The snapshot has erased the lesson that was replaced.

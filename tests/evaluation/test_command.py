@@ -5,6 +5,7 @@ import pytest
 from mailfilter.errors import InputError
 from mailfilter.evaluation.corpus import read_index
 from mailfilter.lesson import Label, Lesson
+from mailfilter.teach.door import record
 from tests.mailbag import compose, ham, spam
 
 
@@ -27,7 +28,7 @@ def test_results_are_what_the_daemons_engine_would_say(evaluate, index, engine):
         judgement = engine.judge((index.parent / path).read_bytes())
         decision = "spam" if judgement.verdict == "spam" else "ham"
         assert result == {"path": path, "judge": label, "class": decision, "score": repr(judgement.log_odds)}
-        engine.teach([Lesson(judgement.extract, Label(label))])
+        record(engine, [Lesson(judgement.extract, Label(label))])
         engine.refresh()
     missed = sum(result["judge"] != result["class"] for result in results)
     assert 0 < missed < 40

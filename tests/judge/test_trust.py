@@ -7,6 +7,7 @@ from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.judge.terms import BOUNDED
 from mailfilter.lesson import Change, Label, Lesson, Origin
 from mailfilter.mail.extract import extract
+from mailfilter.teach.door import record
 from tests.mailbag import HAM_SENTENCES, compose, ham, spam
 from tests.scenarios.trust_stories import case
 
@@ -52,7 +53,7 @@ def test_a_footer_that_good_mail_has_makes_no_near_copy(trained, judge, teach):
     def from_the_bank(number, sender):
         return ham(number, body=f"{HAM_SENTENCES[number % 5]} {NOTICE.format('bank.example')}", sender=sender)
 
-    trained.teach([Lesson(extract(ham(number)), Label.HAM) for number in range(2000, 4000)])
+    record(trained, [Lesson(extract(ham(number)), Label.HAM) for number in range(2000, 4000)])
     teach(from_the_bank(1, "notices@bank.example"), Label.HAM)
     teach(from_the_bank(2, "offers@bank.example"), Label.SPAM, Origin.REPORTED)
     assert judge(from_the_bank(3, "security@bank.example")).reason is Reason.SCORE

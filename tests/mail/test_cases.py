@@ -7,6 +7,7 @@ import pytest
 from mailfilter.judge import Verdict
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
+from mailfilter.teach.door import record
 from tests.mailbag import compose
 
 CASES = Path(__file__).parents[2] / "fixtures" / "text"
@@ -81,6 +82,6 @@ def test_reported_spam_does_not_take_good_mail_in_its_charset_along(trained, cha
         header = compose("", "", sender, number=number).partition(b"\r\n\r\n")[0]
         return header.replace(b'"utf-8"', charset) + b"\r\n\r\n" + body * 5
 
-    trained.teach([Lesson(extract(message(n, f"x{n}@h{n}.example", bad)), Label.SPAM) for n in range(10)])
+    record(trained, [Lesson(extract(message(n, f"x{n}@h{n}.example", bad)), Label.SPAM) for n in range(10)])
     trained.refresh()
     assert trained.judge(message(99, "colleague1@example.org", good)).verdict is not Verdict.SPAM

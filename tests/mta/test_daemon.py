@@ -12,6 +12,7 @@ from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.store import open_store
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, spam
 from tests.mta.clients import MilterClient, SmtpClient, milter_steps
 from tests.mta.tags import untagged
@@ -58,7 +59,7 @@ def test_every_process_follows_lessons_and_a_dead_worker_is_replaced(
     running = start(milter_config)
     clients = one_client_a_process()
     assert all(client.status(spam(1000)).endswith("reason=untrained") for client in clients)
-    engine.teach(first_lessons())
+    record(engine, first_lessons())
     wait_for(lambda: all(client.status(spam(1000)).startswith("Yes") for client in clients))
 
     (worker,) = workers_of(running)
@@ -105,7 +106,7 @@ def test_mail_is_tagged_from_the_last_model_while_postgresql_is_down(
     with postgresql() as database:
         settings = StoreSettings(url=database.new_database())
         with closing(open_store(state_dir, settings)) as store:
-            Engine(store, Policy()).teach(first_lessons())
+            record(Engine(store, Policy()), first_lessons())
         running = start(f'{milter_config}[store]\nurl = "{settings.url}"')
         clients = one_client_a_process()
         before = clients[0].status(spam(1000))

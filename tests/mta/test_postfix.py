@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.door import record
 from tests.mailbag import ham, seminar, spam
 from tests.mta.guide import snippets
 from tests.mta.mail_server import RECIPE, MailServer, mail_store
@@ -132,7 +133,9 @@ def test_a_proxy_rejects_in_the_dialogue(site):
 @pytest.mark.parametrize("mode", [RECIPE, MILTER])
 def test_history_finds_mail_by_what_postfix_knew_and_it_scores_alike_once_delivered(site, trained, command, mode):
     set_up(site, mode)
-    trained.teach([Lesson(extract(site.deliver(make(n))[1]), label) for n in range(900, 905) for make, label in KINDS])
+    record(
+        trained, [Lesson(extract(site.deliver(make(n))[1]), label) for n in range(900, 905) for make, label in KINDS]
+    )
     trained.refresh()
     time.sleep(1)  # The promise: every process uses a lesson within a second.
     _, delivered = site.deliver(seminar(1000), sender="bounces@deals1.example")

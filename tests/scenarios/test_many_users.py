@@ -7,6 +7,7 @@ from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract
 from mailfilter.service import Context
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.door import record
 from mailfilter.web.monitoring import Monitoring
 
 USERS = [f"user{number}@example.org" for number in range(1000)]
@@ -19,7 +20,7 @@ def test_status_sums_up_layers_and_mapped_models(trained, config_file, command):
     )
     with trained.store.transaction():
         for log in *USERS[:500], *(layer_name("default", user) for user in USERS[500:]):
-            trained.teach([Lesson(Extract("0" * 32), Label.SPAM)], log)
+            record(trained, [Lesson(Extract("0" * 32), Label.SPAM)], log)
     printed = command("status")
     assert len(printed.splitlines()) < 25
     assert "on top: 500 users" in printed and "And 491 more models" in printed

@@ -14,6 +14,8 @@ from mailfilter.store import open_store
 from mailfilter.store.backup.exporting import write_backup
 from mailfilter.store.backup.tables import carried_tables
 from mailfilter.store.mailbox import MoveRequest, MoveRequests
+from mailfilter.teach.door import record
+from mailfilter.teach.erasure import forget
 from tests.mailbag import first_lessons, ham, spam
 from tests.records import account, decision, lesson
 from tests.store.backups import backup_of, restore
@@ -35,10 +37,10 @@ def contents(store):
 def source(tmp_path, closes):
     """A SQLite install with a past: a snapshot, then lessons that were changed and taken back."""
     engine = Engine(closes(open_store(tmp_path / "source", StoreSettings())), Policy())
-    engine.teach(first_lessons(60))
-    engine.forget([extract(spam(3)).key])
-    engine.teach([lesson(ham(number), "ham", "filed", "Chöre") for number in range(0, 60, 7)] + [lesson(ham(1))])
-    engine.teach(first_lessons(2), "other")
+    record(engine, first_lessons(60))
+    forget(engine, [extract(spam(3)).key])
+    record(engine, [lesson(ham(number), "ham", "filed", "Chöre") for number in range(0, 60, 7)] + [lesson(ham(1))])
+    record(engine, first_lessons(2), "other")
     engine.store.history.record([decision(1, subject='"\\\n 发票'), decision(2, "passed", extract=None, score=None)])
     MoveRequests(engine.store.database).ask([MoveRequest("home", decision(1).key, "INBOX")])
     return engine
@@ -63,7 +65,7 @@ def test_carries_an_install_there_and_back_with_equal_scores(source, backup, eng
 
 
 def test_an_import_into_a_used_store_needs_replace_and_reaches_a_running_daemon(source, backup, engine, command):
-    engine.teach([lesson(ham(number)) for number in range(200)])
+    record(engine, [lesson(ham(number)) for number in range(200)])
     engine.store.history.record([decision(7)])
     assert engine.store.claims.acquire("home")
     before = judgements(engine), contents(engine.store)
@@ -72,7 +74,7 @@ def test_an_import_into_a_used_store_needs_replace_and_reaches_a_running_daemon(
     assert "keeps its own IMAP state and history" in command("import", backup, "--replace")
     assert judgements(engine) == judgements(source)
     assert contents(engine.store)["history"] == before[1]["history"]
-    engine.teach([lesson(ham(1000))])
+    record(engine, [lesson(ham(1000))])
     assert judgements(engine) != judgements(source)
 
 

@@ -11,6 +11,7 @@ from mailfilter.store import lessons
 from mailfilter.store.clock import DAY
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.searching import Search
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, spam
 from tests.records import decision, lesson
 
@@ -22,7 +23,7 @@ def tidy_on(engine, monkeypatch):
     """Sets this process's idea of the time to so many days from now, and returns what is left after tidying."""
     monkeypatch.setattr(lessons, "MIN_PER_LABEL", 10)
     start = time.time()
-    engine.teach([PackedLesson.of(each)._replace(taught_at=start) for each in first_lessons()])
+    record(engine, [PackedLesson.of(each)._replace(taught_at=start) for each in first_lessons()])
     engine.store.history.record([decision(1)])
 
     def tidy(day):
@@ -58,7 +59,7 @@ def test_what_was_dated_meanwhile_is_dated_back_in_its_order(tidy_on, engine):
     store = engine.store
     for day in (0, 0.5):
         tidy_on(YEARS + day)
-        engine.teach([lesson(spam(1000 + int(2 * day)), taught_at=time.time())])
+        record(engine, [lesson(spam(1000 + int(2 * day)), taught_at=time.time())])
         store.history.record([decision(1000)])
     tidy_on(1)
     *_, first, second = [at for (at,) in store.database.query("SELECT taught_at FROM lessons ORDER BY taught_at")]

@@ -17,6 +17,7 @@ from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name
 from mailfilter.store.lessons import replica
 from mailfilter.store.sqlite import PAGE_BYTES
+from mailfilter.teach.door import maintain, record
 from tests.mailbag import first_lessons, ham, seminar, spam
 from tests.records import decision, lesson
 
@@ -28,11 +29,11 @@ def sound_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound")
     with closing(open_store(folder, StoreSettings())) as store:
         engine = Engine(store, Policy())
-        engine.teach(first_lessons(100))
+        record(engine, first_lessons(100))
         # Many different words make a snapshot of several pages.
         wordy = (ham(number, body=random.Random(number).randbytes(400).hex(" ", 4)) for number in range(100, 200))
-        engine.teach([lesson(message, "ham") for message in wordy])
-        engine.maintain()
+        record(engine, [lesson(message, "ham") for message in wordy])
+        maintain(engine)
         store.history.record([decision(number) for number in range(100)])
     return (folder / "mailfilter.db").read_bytes()
 
@@ -128,11 +129,11 @@ def test_damage_anywhere_among_the_rows(damage, sound_file, survives, seed):
 
 @pytest.mark.parametrize("column", ["extract", "label", "origin"])
 def test_a_model_is_rebuilt_without_its_damaged_lesson_which_can_be_taught_again(engine, another_store, column):
-    engine.teach(first_lessons())
+    record(engine, first_lessons())
     garbage = b"garbage" if column == "extract" else "garbage"
     engine.store.database.query(f"UPDATE lessons SET {column} = ? WHERE key = ?", [garbage, extract(ham(3)).key])
     assert Engine(another_store(), Policy()).judge(spam(1000)).verdict is Verdict.SPAM
-    assert engine.teach([lesson(ham(3), "spam", "reported")]) == 1
+    assert record(engine, [lesson(ham(3), "spam", "reported")]) == 1
     assert engine.judge(spam(1000)).verdict is Verdict.SPAM
     assert engine.store.lessons.counts("default")[Label.SPAM] == 41
 
@@ -155,7 +156,7 @@ def test_an_old_sqlite_is_named(state_dir, monkeypatch):
 def test_listeners_still_find_the_users_layers_when_the_roster_is_lost(state_dir):
     ann = layer_name("default", "ann@example.org")
     with closing(open_store(state_dir, StoreSettings())) as store:
-        Engine(store, Policy()).teach(first_lessons())
+        record(Engine(store, Policy()), first_lessons())
         store.lessons.add(ann, [lesson(seminar(1), "spam", "reported")])
         [(page,)] = store.database.query("SELECT rootpage FROM sqlite_master WHERE name = 'roster'")
     with (state_dir / "mailfilter.db").open("r+b") as file:

@@ -14,6 +14,7 @@ from mailfilter.private_files import write_private
 from mailfilter.store.mailbox import MoveRequest, MoveRequests
 from mailfilter.store.mailbox.requests import OPEN
 from mailfilter.store.web_tokens import WebTokens
+from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, spam
 from tests.records import account, days_ago, decision, lesson
 
@@ -39,7 +40,7 @@ def subjects(events):
 
 def test_lists_decisions_and_lessons_in_order_with_their_reasons(trained, command, history):
     trained.store.history.record([decision(spam(1000, subject="First"), reason="blocked")])
-    trained.teach([lesson(ham(1000, subject="Second"), "ham", "rescued")])
+    record(trained, [lesson(ham(1000, subject="Second"), "ham", "rescued")])
     assert subjects(history("--limit", 2)) == ["First", "Second"]
     printed = command("history", "--limit", 2, "--clues")
     for expected in ("junked", "on the block list", "99.90%", "learned ham", "you took it out of Junk", "clues: "):
@@ -114,16 +115,16 @@ def test_undo_takes_one_message_by_key_or_file(store, command, tmp_path):
 
 
 def test_undoing_the_first_day_spares_the_first_start(engine, command):
-    engine.teach([lesson(ham(number), "ham", "found") for number in range(40)])
-    engine.teach([lesson(ham(number), "spam", "reported") for number in range(35, 45)])
+    record(engine, [lesson(ham(number), "ham", "found") for number in range(40)])
+    record(engine, [lesson(ham(number), "spam", "reported") for number in range(35, 45)])
     assert "Took back 10 lessons" in command("undo", "--lessons", "--since", "1h")
     assert engine.store.lessons.counts("default") == {Label.HAM: 40, Label.SPAM: 0, Label.SENT: 0}
 
 
 def test_undoing_a_bulk_move_restores_the_lessons_that_it_replaced(engine, command):
-    engine.teach([lesson(ham(number), "ham", "found", taught_at=days_ago(9)) for number in range(40)])
-    engine.teach([lesson(spam(number), taught_at=days_ago(9)) for number in range(40)])
-    engine.teach([lesson(ham(number), "spam", "reported") for number in range(50)])
+    record(engine, [lesson(ham(number), "ham", "found", taught_at=days_ago(9)) for number in range(40)])
+    record(engine, [lesson(spam(number), taught_at=days_ago(9)) for number in range(40)])
+    record(engine, [lesson(ham(number), "spam", "reported") for number in range(50)])
     printed = command("undo", "--lessons", "--since", "1h")
     assert "Took back 50 lessons" in printed
     assert "Restored 40 earlier lessons" in printed
@@ -134,7 +135,7 @@ def test_undoing_a_bulk_move_restores_the_lessons_that_it_replaced(engine, comma
 
 
 def fill(engine, name, model):
-    engine.teach([lesson(spam(1, subject=f"secret of {name}"))], model)
+    record(engine, [lesson(spam(1, subject=f"secret of {name}"))], model)
     entry = decision(spam(1, subject=f"secret of {name}"), account=name, model=model)
     engine.store.history.record([entry])
     engine.store.health.report(name)
@@ -161,7 +162,7 @@ def test_purge_erases_one_account_and_nothing_else(engine, command, configure, h
 
 def test_purge_takes_only_its_own_lessons_from_a_shared_model(engine, command, configure, history):
     configure(account("work", 'model = "family"'))
-    engine.teach(first_lessons(2), "family")
+    record(engine, first_lessons(2), "family")
     for name in ("home", "work"):
         fill(engine, name, "family")
     command("purge", "home", "--yes")

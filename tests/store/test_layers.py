@@ -14,6 +14,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.held import HeldLessons
+from mailfilter.teach.erasure import erase, forget
 from mailfilter.teach.training import example, train
 from mailfilter.teach.user_actions import Act
 from tests.mailbag import ham, seminar, spam
@@ -106,8 +107,8 @@ def test_the_guard_tests_a_users_heap_on_the_shared_models_good_mail(trained):
 def test_a_listener_follows_a_purge_even_if_the_user_is_soon_back(trained, listener):
     report_run(trained)
     listener.refresh()
-    trained.erase(layer("ann"))
-    trained.erase(layer("bob"))
+    erase(trained, layer("ann"))
+    erase(trained, layer("bob"))
     teach(trained, "bob", Label.HAM, spam(1000), was_spam=True)
     listener.refresh()
     assert junked_for(listener, seminar(9)) == ["cy"]
@@ -164,13 +165,13 @@ def test_once_all_users_have_gone_the_shared_model_is_as_it_was(trained, seed):
     for _ in range(30):
         user, message = chance.choice(users), chance.choice(mail)
         if chance.random() < 0.2:
-            trained.forget([extract(message).key], layer(user))
+            forget(trained, [extract(message).key], layer(user))
         else:
             teach(trained, user, chance.choice([Label.HAM, Label.SPAM]), message, act=chance.choice(list(Act)))
         assert before <= shared_lessons(trained), "users have overruled what the model was taught itself"
     assert shared_lessons(trained) != before
     for user in users:
-        trained.erase(layer(user))
+        erase(trained, layer(user))
     assert shared_lessons(trained) == before
 
 

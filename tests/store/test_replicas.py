@@ -7,6 +7,8 @@ from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
+from mailfilter.teach.door import maintain, record
+from mailfilter.teach.erasure import forget
 from tests.mailbag import first_lessons, ham, spam
 
 UNSEEN = [extract(make(number)) for number in range(1000, 1010) for make in (ham, spam)]
@@ -24,10 +26,10 @@ def test_nodes_that_teach_at_once_end_with_the_same_scores(another_store):
     def work(seed):
         chance, node = random.Random(seed), nodes[seed]
         for _ in range(25):
-            node.teach(chance.sample(lessons, 4))
-            node.teach([Lesson(chance.choice(lessons).extract, chance.choice([Label.HAM, Label.SPAM]))])
+            record(node, chance.sample(lessons, 4))
+            record(node, [Lesson(chance.choice(lessons).extract, chance.choice([Label.HAM, Label.SPAM]))])
             if chance.random() < 0.2:
-                node.forget([chance.choice(lessons).extract.key])
+                forget(node, [chance.choice(lessons).extract.key])
             scores(node)
 
     with ThreadPoolExecutor(3) as pool:
@@ -38,8 +40,8 @@ def test_nodes_that_teach_at_once_end_with_the_same_scores(another_store):
 
 
 def test_a_new_node_starts_from_the_snapshot(engine, another_store):
-    engine.teach(first_lessons(60))
-    engine.maintain()
+    record(engine, first_lessons(60))
+    maintain(engine)
     expected = scores(engine)
     engine.store.database.query("UPDATE lessons SET extract = ?", [b"replaying this would fail"])
     assert scores(Engine(another_store(), Policy())) == expected

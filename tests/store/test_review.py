@@ -9,6 +9,7 @@ from mailfilter.store.mailbox.whereabouts import whereabouts_of
 from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import ListedSender, SenderLists
+from mailfilter.teach.door import record
 from tests.mailbag import spam
 from tests.records import days_ago, decision, lesson
 
@@ -47,7 +48,7 @@ def test_a_message_is_where_its_copy_was_last_seen(store):
 
 def test_the_start_of_a_key_finds_decisions_and_lessons(store, engine):
     store.history.record([entry := decision(1)])
-    engine.teach([lesson(spam(1))])
+    record(engine, [lesson(spam(1))])
     assert store.history.by_key(entry.key[:6]) == [entry]
     assert [row[:2] for row in lessons_by_key(store.database, entry.key[:6])] == [("default", entry.key)]
 

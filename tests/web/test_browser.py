@@ -17,6 +17,7 @@ from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.messages import Messages, Place
 from mailfilter.store.web_tokens import WebTokens
+from mailfilter.teach.door import record
 from tests.mailbag import compose, first_lessons, ham, spam
 from tests.records import days_ago, decision, lesson
 from tests.web.page import serving_page
@@ -53,7 +54,7 @@ def record_a_month(store):
 def open_page(browser, engine, state_dir, config_file):
     """Fails the test if the page asks for anything from elsewhere, or Chromium complains."""
     for name in ("home", "work"):
-        engine.teach([*first_lessons(), lesson(ham(50), "ham", "filed", "Choir")], name)
+        record(engine, [*first_lessons(), lesson(ham(50), "ham", "filed", "Choir")], name)
         engine.store.health.report(name)
         Folders(engine.store.database, name).save(Folder("Choir", validity=1, is_target=True))
     record_a_month(engine.store)

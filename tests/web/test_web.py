@@ -12,6 +12,7 @@ from mailfilter.store.mailbox.hold_offs import HoldOffs, InboxTest
 from mailfilter.store.mailbox.intents import unpack_entry
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
+from mailfilter.teach.door import record
 from tests.mailbag import compose, first_lessons, ham, spam
 from tests.records import decision, lesson
 from tests.web.page import fetch, serving_page
@@ -23,7 +24,7 @@ THEIRS = decision(spam(2, subject="For work"), account=WORK, model=WORK)
 
 @pytest.fixture
 def port(engine, state_dir, config_file):
-    engine.teach(first_lessons(), HOME)
+    record(engine, first_lessons(), HOME)
     engine.store.history.record([MINE, THEIRS])
     with serving_page(engine, state_dir, config_file, [HOME, WORK]) as port:
         yield port

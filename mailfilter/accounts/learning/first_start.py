@@ -12,7 +12,6 @@ from mailfilter.accounts.sync.fetching import HEADER_BYTES, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Role
 from mailfilter.judge import Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
-from mailfilter.spam.mixing import evenly_mixed
 from mailfilter.status.self_tests import self_test_words
 from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Studied
@@ -156,9 +155,8 @@ class FirstStart:
         box.teach(_as_deeds(sent))  # These come first, so that their recipients' mail in Junk is known for what it is.
         junk = [lesson.extract for lesson in study.lessons.values() if lesson.label is Label.SPAM]
         spared = from_acquaintances(box, junk)
-        labelled = _mixed(
-            [each for key, each in study.lessons.items() if each.label is not Label.SENT and key not in spared]
-        )
+        labelled = [each for key, each in study.lessons.items() if each.label is not Label.SENT and key not in spared]
+        labelled.sort(key=lambda each: each.extract.dated)  # As the sorter needs.
         vetted = (
             on_learning_thread(_vetted, labelled, study.put_away)
             if study.is_first
@@ -226,11 +224,3 @@ def _without_spam(box: Mailbox, lessons: list[Lesson]) -> list[Lesson]:
     """A later study has only ham, so it is the model that must contradict it."""
     judgements = box.engine.judge_extracts([lesson.extract for lesson in lessons], box.model, box.policy)
     return [lesson for lesson, judged in zip(lessons, judgements, strict=True) if judged.verdict is not Verdict.SPAM]
-
-
-def _mixed(lessons: list[Lesson]) -> list[Lesson]:
-    """Shuffled, with spam spread evenly among the ham. Lessons for the sorter go oldest first, as it needs."""
-    # Keys are hashes.
-    ordered = sorted(lessons, key=lambda each: (each.label, each.extract.dated if each.folder else 0, each.extract.key))
-    ham = sum(lesson.label is Label.HAM for lesson in lessons)
-    return [ordered[place] for place in evenly_mixed(range(ham), range(ham, len(ordered)))]

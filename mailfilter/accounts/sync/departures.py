@@ -28,7 +28,7 @@ def note_departures(box: Mailbox, name: str) -> None:
 
 def lately_trashed(box: Mailbox, fetcher: Fetcher) -> dict[str, frozenset[str]]:
     """Their flags, by stamp."""
-    flags = {}
+    flags: dict[str, frozenset[str]] = {}
     for name in sorted(box.layout.having(Role.TRASH), key=len)[:TRASH_FOLDERS]:
         connection = box.connection_for(name)
         with suppress(Refused):

@@ -184,7 +184,7 @@ class Inventory:
             box.save_folder(replace(folder, name=name, validity=validity, first_name=folder.first_name or old))
             box.messages.rename_folder(old, name)
             box.intents.rename_folder(old, name)
-            box.engine.rename_folder(old, name, box.model)
+            box.store.lessons.rename_folder(box.model, old, name)
         box.say(logging.INFO, f"the folder {old!r} is now called {name!r}")
         return True
 

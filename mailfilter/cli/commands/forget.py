@@ -7,6 +7,7 @@ from mailfilter.cli.environment import open_engine
 from mailfilter.cli.parallel import map_in_order
 from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Sources, extracts_in
+from mailfilter.teach.erasure import forget_everywhere
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: Namespace) -> None:
             keys += found
             advance(chunk.size)
     with open_engine(args) as engine:
-        forgotten = engine.forget_everywhere(keys, given.model())
+        forgotten = forget_everywhere(engine, keys, given.model())
     summary = {"read": len(keys), "forgotten": forgotten}
     print(json.dumps(summary) if args.json else f"Read {len(keys):,} and forgot {forgotten:,}.")
 

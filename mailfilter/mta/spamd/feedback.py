@@ -14,6 +14,7 @@ from mailfilter.mta.spamd.wire import Request
 from mailfilter.service import Context
 from mailfilter.store.searching import SHORT_KEY
 from mailfilter.teach.door import as_judged, teach
+from mailfilter.teach.erasure import forget
 from mailfilter.teach.user_actions import Act, Deed
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class Feedback:
         if self._is_dry_run or not head.strip():
             return wire.told(None)
         if request.is_local("remove"):
-            return wire.told("DidRemove" if self._engine.forget([mail.key], layer) else None)
+            return wire.told("DidRemove" if forget(self._engine, [mail.key], layer) else None)
         if not request.is_local("set"):
             return wire.told(None)
         deed = self._deed(mail, request.label, user, was_tagged_as_spam(head))

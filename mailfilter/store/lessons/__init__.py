@@ -7,13 +7,14 @@ covers and raises `horizon`; a reader who is behind the horizon must start again
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from mailfilter.lesson import Change, Label, Lesson, Origin
-from mailfilter.spam.mixing import evenly_mixed, has_long_run
 from mailfilter.store.database import Database, Row, placeholders
 from mailfilter.store.layer_names import is_layer, model_in, split_name
+from mailfilter.store.lessons.order import MIN_RUN, MIN_SHARE, evenly_mixed, has_long_run
 from mailfilter.store.lessons.roster import Roster
 from mailfilter.store.packing import DAMAGED, pack_extract, unpack_extract
 from mailfilter.store.searching import searchable
@@ -36,7 +37,7 @@ CREATE INDEX lessons_taken_back ON lessons (model, taken_back) WHERE taken_back 
 MAX_PER_LABEL = 50_000
 MIN_PER_LABEL = 1000  # Age never takes these, so that a quiet account is not left untrained.
 TRIM_EVERY = 10_000  # Changes. With a batch on top, a label stays under the 65,535 that the model can count.
-BATCH = 2000
+BATCH = 1000
 
 _LIVE = "FROM lessons WHERE model = ? AND taken_back IS NULL"
 _LABELS, _ORIGINS = frozenset(Label), frozenset(Origin)
@@ -72,6 +73,14 @@ class PackedLesson(NamedTuple):
 
 
 _COLUMNS = ", ".join(PackedLesson._fields)
+
+
+def shuffled_batches(lessons: Iterable[PackedLesson]) -> Iterator[list[PackedLesson]]:
+    """In the order in which they are logged. Keys are hashes. The sorter needs its lessons in the order given."""
+    rest = iter(lessons)
+    while batch := list(islice(rest, BATCH)):
+        keeps_order = len(batch) <= MIN_RUN or any(lesson.folder for lesson in batch)
+        yield batch if keeps_order else sorted(batch, key=lambda lesson: lesson.key)
 
 
 class Extent(NamedTuple):
@@ -118,9 +127,9 @@ class LessonLog:
         )
         return [PackedLesson(*row) for row in rows]
 
-    def in_folder(self, model: str, folder: str) -> list[PackedLesson]:
-        rows = self._database.query(f"SELECT {_COLUMNS} {_LIVE} AND folder = ? ORDER BY number", [model, folder])
-        return [PackedLesson(*row) for row in rows]
+    def rename_folder(self, model: str, old: str, new: str) -> int:
+        rows = self._database.query(f"SELECT {_COLUMNS} {_LIVE} AND folder = ? ORDER BY number", [model, old])
+        return self.add(model, (PackedLesson(*row)._replace(folder=new) for row in rows))
 
     def changes(self, model: str, after: int, until: int) -> list[Change]:
         select = f"number, {_COLUMNS} FROM lessons WHERE model = ?"
@@ -140,14 +149,13 @@ class LessonLog:
         """Until the transaction ends. A layer goes by its model's lock."""
         self._advance(model_in(model), 0)
 
-    def add(self, model: str, lessons: Sequence[PackedLesson]) -> int:
+    def add(self, model: str, lessons: Iterable[PackedLesson]) -> int:
         """Log the lessons that say something new, and return how many did. Of two for one message the last counts."""
-        latest = list({lesson.key: lesson for lesson in lessons}.values())
-        if not latest:
-            return 0
         with self._database.transaction():
-            self.lock(model)
-            return sum(self._add(model, latest[start : start + BATCH]) for start in range(0, len(latest), BATCH))
+            news = sum(self._add(model, batch) for batch in shuffled_batches(lessons))
+            if news and self._may_have_long_run(model, news):
+                self.mix(model)
+            return news
 
     def take_back(self, model: str, keys: Sequence[str]) -> int:
         with self._database.transaction():
@@ -168,8 +176,8 @@ class LessonLog:
         return taken
 
     def mix(self, model: str) -> None:
-        """If the log has a long run of ham or of spam, number its lessons anew, evenly mixed."""
-        if not has_long_run(self._numbers(model, Label.HAM), self._numbers(model, Label.SPAM)):
+        """If the log has a long run of ham or of spam, number its lessons anew. A layer's order is free."""
+        if is_layer(model) or not has_long_run(self._numbers(model, Label.HAM), self._numbers(model, Label.SPAM)):
             return
         with self._database.transaction():
             self.start_over(model)
@@ -220,11 +228,19 @@ class LessonLog:
         self._database.query("DELETE FROM lessons WHERE model = ? AND taken_back IS NOT NULL", [model])
         self._database.query("DELETE FROM snapshots WHERE model = ?", [model])
 
+    def _may_have_long_run(self, model: str, news: int) -> bool:
+        """The search reads the whole log, so it waits until that has grown by the shortest run that matters."""
+        head = self.extent(model).head
+        [(oldest,)] = self._database.query("SELECT min(number) FROM lessons WHERE model = ?", [model])
+        run = max(MIN_RUN, int(MIN_SHARE * (head - oldest)))
+        return head // run != (head - news) // run
+
     def _numbers(self, model: str, label: Label) -> list[int]:
         sql = f"SELECT number {_LIVE} AND label = ? ORDER BY number"
         return [number for (number,) in self._database.query(sql, [model, label.value])]
 
     def _add(self, model: str, lessons: list[PackedLesson]) -> int:
+        self.lock(model)
         news = {lesson.key: lesson for lesson in lessons}
         replaced, earlier = [], {}
         standing = self._by_key("key, number, label, origin, folder, taught_at, teacher", model, list(news))

@@ -13,6 +13,8 @@ from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import logs_taught_by, sent_by, taught_by
 from mailfilter.store.mailbox import keys_of_one_account
 from mailfilter.store.sender_lists import SenderLists
+from mailfilter.teach.door import changing, maintain, record
+from mailfilter.teach.erasure import erase
 from mailfilter.teach.sharing.pooling import pooled
 
 
@@ -32,22 +34,22 @@ def hand_over(engine: Engine, config: Config, account: Account) -> None:
 
 def _move_layer(engine: Engine, layer: str, target: str, account: Account) -> None:
     log, keys = engine.store.lessons, list(taught_by(engine.store.database, layer))
-    with engine.changing(target):
+    with changing(engine, target):
         log.take_back(target, [key for key, each in log.find(target, keys).items() if Origin(each.origin).is_shared])
-        engine.teach([each._replace(teacher=account.name) for each in _in_order(engine.store, layer, keys)], target)
+        record(engine, [each._replace(teacher=account.name) for each in _in_order(engine.store, layer, keys)], target)
         SenderLists(engine.store.database).hand_over(layer, target)
-    engine.erase(layer)
+    erase(engine, layer)
 
 
 def _take_from_model(engine: Engine, layer: str, account: Account) -> None:
     model = model_in(layer)
     if own := _own_lessons(engine.store, model, account):
         with engine.changing(model):
-            engine.teach(own, layer)
+            record(engine, own, layer)
             SenderLists(engine.store.database).hand_over(model, layer)
             engine.store.lessons.take_back(model, [lesson.key for lesson in own])
-            engine.teach(pooled(own), model)
-        engine.maintain(layer)
+            record(engine, pooled(own), model)
+        maintain(engine, layer)
         engine.refresh()
 
 

@@ -9,6 +9,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.mta.maildirs.patterns import expand
 from mailfilter.store.layer_names import layer_name
+from mailfilter.teach.erasure import forget
 from tests.mailbag import ham, spam
 from tests.waiting import wait_for
 
@@ -64,7 +65,7 @@ def test_a_restart_does_not_teach_again_what_was_forgotten(serve, junk, label_of
     first = serve(CONFIG)
     wait_for(lambda: label_of(spam(1000)))
     first.close()
-    trained.forget([extract(spam(1000)).key])
+    forget(trained, [extract(spam(1000)).key])
     junk.add(spam(1001))
     serve(CONFIG)
     wait_for(lambda: label_of(spam(1001)))

@@ -15,6 +15,8 @@ from mailfilter.mta.milter.trace import Trace
 from mailfilter.service import Context
 from mailfilter.store.packing import unpack_extract
 from mailfilter.store.searching import Search
+from mailfilter.teach.door import record
+from mailfilter.teach.erasure import forget
 from tests.mailbag import first_lessons, ham, seminar, spam
 from tests.mta.clients import EVERY_OPTION, Client, MilterClient, milter_steps, packet
 from tests.waiting import wait_for
@@ -45,7 +47,7 @@ def test_the_score_and_key_are_those_of_the_delivered_message(milter, trained):
         b"Return-Path: <a@example.net>\r\nReceived: from client.example.net (client.example.net [192.0.2.1])\r\n"
         b"\tby mx.example.org (Postfix) with ESMTP id 4F2A\r\n\tfor <me@example.org>; %b\r\n"
     ) % time.strftime("%a, %e %b %Y %H:%M:%S %z (%Z)").encode()
-    trained.teach([Lesson(extract(trace + spam(number)), Label.SPAM) for number in range(100, 110)])
+    record(trained, [Lesson(extract(trace + spam(number)), Label.SPAM) for number in range(100, 110)])
     trained.refresh()
     client = milter()
     client.socket.sendall(packet(b"D", b"Cj\0mx.example.org\0") + packet(b"D", b"Mi\x004F2A\0"))
@@ -121,7 +123,7 @@ def test_a_login_teaches_whom_the_user_writes_to_and_chooses_no_folder(milter, t
 
 
 def test_gtube_is_spam_even_untrained_and_postmaster_is_never_refused(milter, trained):
-    trained.forget([lesson.extract.key for lesson in first_lessons()])
+    forget(trained, [lesson.extract.key for lesson in first_lessons()])
     client, test_mail = milter("reject_threshold = 0.9999"), ham(1000, body=f"A test:\n\n{GTUBE}\n")
     assert client.send(test_mail) == [b"y550 5.7.1 Message refused as spam\0"]
     for recipients in ["Postmaster"], ["me@example.org", "postmaster@example.org"]:
@@ -159,7 +161,7 @@ def test_a_dry_run_changes_nothing_and_leaves_a_trial_in_history(milter, trained
 
 def test_a_mapped_model_judges_once_it_is_trained(milter, trained):
     reverse = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
-    trained.teach([Lesson(lesson.extract, reverse[lesson.label]) for lesson in first_lessons()], "odd")
+    record(trained, [Lesson(lesson.extract, reverse[lesson.label]) for lesson in first_lessons()], "odd")
     client = milter(
         '[transit.models]\n"Desk@example.org" = "odd"\n"@sales.example.org" = "odd"\n"@new.example" = "new"'
     )

@@ -7,6 +7,7 @@ import pytest
 from mailfilter.lesson import INBOX, Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.spool import Spool
+from mailfilter.teach.door import record
 from tests.mailbag import compose, ham, spam
 from tests.mta.clients import on_the_wire
 from tests.mta.next_hop import STALL
@@ -227,7 +228,9 @@ def test_the_sorters_choice_goes_into_a_header(relay, next_hop, trained):
         return compose(f"Receipt {number}", "Thank you for your order of books.", "till@shop.example", number=number)
 
     kinds = (receipt, "Receipts"), (ham, INBOX)
-    trained.teach(Lesson(extract(make(n)), Label.HAM, folder=folder) for n in range(100, 160) for make, folder in kinds)
+    record(
+        trained, [Lesson(extract(make(n)), Label.HAM, folder=folder) for n in range(100, 160) for make, folder in kinds]
+    )
     trained.refresh()
     client = relay()
     for message in receipt(1000), ham(1000), spam(1000):

@@ -1,4 +1,4 @@
-"""The spam model learns in order, and a long run of one label drags it to that side. This finds a better order."""
+"""The spam model learns in order, and a long run of one label drags it to that side. The log keeps them mixed."""
 
 from collections.abc import Sequence
 from itertools import groupby
