@@ -2,6 +2,7 @@
 
 python -m benchmarks.sorting accuracy FOLDER_INDEX...
 python -m benchmarks.sorting cost SPAM_INDEX
+python -m benchmarks.sorting newsletters SPAM_INDEX
 """
 
 import argparse
@@ -20,8 +21,11 @@ from benchmarks.processes import peak_megabytes
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
+from mailfilter.judge.filing import Destinations, choose_folder
+from mailfilter.judge.model import Model
 from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import extract
+from mailfilter.sorter.notices import sign_of_notice
 from mailfilter.sorter.sorter import Sorter
 from mailfilter.store import open_store
 from mailfilter.teach.door import maintain, record
@@ -50,6 +54,14 @@ def accuracy(indexes: Sequence[Path]) -> None:
 
 def share_right(lines: Sequence[dict[str, str]]) -> str:
     return f"{sum(line['judge'] == line['class'] for line in lines) / len(lines):.1%}" if lines else "-"
+
+
+def newsletters(index: Path) -> None:
+    """Where each good message goes on the first day. Corpora do not say which are notices, so read the list."""
+    good = [extract(path.read_bytes()) for label, path in load(index) if label == Label.HAM]
+    for mail in sorted(good, key=lambda mail: mail.sender):
+        folder = choose_folder(Model(), mail, [], [], Destinations(newsletters="filed"), 0.95).folder
+        print(folder or "inbox", sign_of_notice(mail) or "-", mail.sender, mail.subject, sep="\t")
 
 
 @contextmanager
@@ -115,11 +127,11 @@ def sorter_bytes(lessons: Sequence[Lesson]) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=["accuracy", "cost"])
+    parser.add_argument("measure", choices=["accuracy", "cost", "newsletters"])
     parser.add_argument("indexes", nargs="+", type=Path, metavar="INDEX")
     arguments = parser.parse_args()
     if arguments.measure == "accuracy":
         accuracy(arguments.indexes)
     else:
         for each_index in arguments.indexes:
-            cost(each_index)
+            (cost if arguments.measure == "cost" else newsletters)(each_index)

@@ -11,6 +11,7 @@ from mailfilter.lesson import INBOX
 from mailfilter.mail.addresses import addresses_in
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import is_bulk
+from mailfilter.sorter.notices import sign_of_notice
 from mailfilter.sorter.sorter import Guess
 
 _RECIPIENT_FIELDS = ("to", "cc", "delivered-to", "x-original-to", "envelope-to")
@@ -41,16 +42,22 @@ def choose_folder(
     if rule := next((rule for rule in rules if _matches(rule, extract)), None):
         return Filing(None if rule.folder == INBOX else rule.folder)
     guess = _guess(model, extract, precision, folders.targets)
+    sorter, newsletters = model.layers[0].sorter, folders.newsletters
     if guess and guess.is_sure:
-        return Filing(guess.folder, guess)
-    if (
-        folders.newsletters
+        filing = Filing(guess.folder, guess)
+    elif (
+        newsletters
         and is_bulk(extract)
         and not any(term.reason in _PERSONAL for term in terms)
-        and model.layers[0].sorter.users_choice(extract, besides=folders.archives) in (None, folders.newsletters)
+        and sorter.users_choice(extract, besides=folders.archives) in (None, newsletters)
     ):
-        return Filing(folders.newsletters)
-    return Filing(None, guess)
+        filing = Filing(newsletters)
+    else:
+        return Filing(None, guess)
+    # A shop sends its offers and its sign-in codes from one address, so the sorter's guess is checked too.
+    if filing.folder == newsletters and sign_of_notice(extract) and sorter.folder_of_notice(extract) != newsletters:
+        return Filing(None)
+    return filing
 
 
 def _guess(model: Model, extract: Extract, precision: float, among: Collection[str] | None) -> Guess | None:

@@ -14,7 +14,7 @@ from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import is_bulk
 from mailfilter.sorter.evidence import Evidence
 from mailfilter.sorter.latest import keep_latest
-from mailfilter.sorter.streaks import ancestor_keys, has_source, source_key, thread_keys
+from mailfilter.sorter.streaks import ancestor_keys, has_source, notice_keys, source_key, thread_keys
 from mailfilter.sorter.views import VIEWS, Bag, Indexes
 
 MAX_PRECEDENTS = 1000
@@ -72,6 +72,9 @@ class Precedents:
         """The columns to which mail of its list or sender was last dragged, oldest first."""
         return [column for _, column in self._trails.get(source_key(extract), ())]
 
+    def column_of_notice(self, extract: Extract) -> int | None:
+        return next((self._dragged[key][1] for key in notice_keys(extract) if key in self._dragged), None)
+
     def test_likeness(self, number: int, extract: Extract, bag: Bag, evidence: Evidence, column: int) -> None:
         """Note whether a lesson follows its thread or near-copy, and drop the precedents that it breaks."""
         if keys := self._matches(extract, bag, evidence):
@@ -86,7 +89,7 @@ class Precedents:
             keep_latest(self._outcomes[precedent.kind], number, precedent.column == column, MAX_OUTCOMES)
 
     def add(self, number: int, extract: Extract, bag: Bag, column: int) -> None:
-        words = dict.fromkeys(thread_keys(extract), b"")
+        words = dict.fromkeys([*thread_keys(extract), *notice_keys(extract)], b"")
         if has_source(extract):
             source = source_key(extract)
             words[source] = _words(bag).astype("<u2").tobytes()
@@ -99,7 +102,7 @@ class Precedents:
         source = source_key(extract)
         for outcomes in self._outcomes.values():
             outcomes.pop(number, None)
-        for key in (*thread_keys(extract), source):
+        for key in (*thread_keys(extract), *notice_keys(extract), source):
             if key in self._dragged and self._dragged[key][0] == number:
                 del self._dragged[key]
         if rest := [drag for drag in self._trails.get(source, ()) if drag[0] != number]:

@@ -120,6 +120,11 @@ class Sorter:
         columns = reversed([*self._past(extract).filed, *self._precedents.drags(extract)])
         return next((self._folders[column] for column in columns if self._folders[column] not in besides), None)
 
+    def folder_of_notice(self, extract: Extract) -> str | None:
+        """Where the user last dragged mail of its list or sender that had the same sign of being a notice."""
+        column = self._precedents.column_of_notice(extract)
+        return None if column is None else self._folders[column]
+
     def clues(self, extract: Extract, folder: str) -> list[tuple[str, float]]:
         """What speaks for the folder (above 0) or against it, strongest first."""
         if folder not in self.lessons:

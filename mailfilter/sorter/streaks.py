@@ -7,6 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from mailfilter.mail.extract import Extract
 from mailfilter.sorter.latest import keep_latest
+from mailfilter.sorter.notices import sign_of_notice
 from mailfilter.sorter.views import list_id
 
 MAX_TRAILS = 20_000
@@ -81,6 +82,12 @@ def has_source(extract: Extract) -> bool:
 def source_key(extract: Extract) -> int:
     """Of its mailing list, or else its sender."""
     return _key(list_id(extract) or extract.sender)
+
+
+def notice_keys(extract: Extract) -> list[int]:
+    """Of its source together with its sign of being a notice, if it has both."""
+    sign = has_source(extract) and sign_of_notice(extract)
+    return [_key(f"{source_key(extract)} {sign}")] if sign else []
 
 
 def ancestor_keys(extract: Extract) -> list[int]:

@@ -20,7 +20,7 @@ def drag(site, message, target):
 
 
 def issue(number, name="owls"):
-    body = f"This week among the {name}: story {number}, and {number * 7} pictures."
+    body = f"This week among the {name}: story {number}, and {number * 7} pictures. " * 25
     off = f"<https://{name}.example/off>"
     return compose(f"{name} no. {number}", body, f"news@{name}.example", number=number, list_unsubscribe=off)
 
@@ -109,6 +109,21 @@ def test_a_drag_sends_the_next_newsletter_after_it(reader):
     arrive(reader, issue(100))
     drag(reader, issue(100), "Money")
     assert arrive(reader, issue(101)) == "Money"
+
+
+def notice(number, body):
+    off = "<https://owls.example/off>"
+    return compose("owls", body, "news@owls.example", number=number, list_unsubscribe=off)
+
+
+def test_a_code_stays_in_sight_whatever_else_of_that_sender_is_dragged_to_newsletters(reader):
+    for number in range(3):
+        drag(reader, issue(number), "Newsletters")
+    brief, another = (notice(number, f"New pictures of owl no. {number} are up.") for number in (20, 21))
+    assert arrive(reader, brief) == "INBOX"
+    drag(reader, brief, "Newsletters")
+    assert arrive(reader, another) == "Newsletters"
+    assert arrive(reader, notice(22, "Use 482913 to sign in.")) == "INBOX"
 
 
 def test_a_renamed_folder_is_not_made_again(reader):
