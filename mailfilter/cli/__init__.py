@@ -16,6 +16,7 @@ from mailfilter.tuning import importing
 MAX_ADDRESS = 254  # RFC 5321, 4.5.3.1.3, less the angle brackets.
 COMMANDS = {
     "init": "set up an account",
+    "init-server": "set up a Postfix and Dovecot server",
     "check": "test the config and every connection",
     "sign-in": "sign in to an OAuth2 account",
     "run": "watch the accounts and serve the listeners",

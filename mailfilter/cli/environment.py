@@ -24,6 +24,11 @@ SYSTEM_CONFIG = Path("/etc/mailfilter/config.toml")
 SYSTEM_STATE = Path("/var/lib/mailfilter")
 
 
+def server_record() -> Path:
+    """Where `init-server` notes what it has changed."""
+    return SYSTEM_CONFIG.with_name("init-server.json")
+
+
 def user_config_home() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 

@@ -16,6 +16,7 @@ from mailfilter.errors import StoreError
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import READ_BYTES, extract
 from mailfilter.mail.folder_roles import Role, role_of_path
+from mailfilter.mail.headers import was_tagged_as_spam
 from mailfilter.mail.printable import printable
 from mailfilter.mta.callers import why_refused
 from mailfilter.mta.judging import log_in_transit
@@ -82,15 +83,17 @@ class DragSpool:
         """A name starts with the time of the drag. A file goes once its lesson is stored, and a repeat is harmless."""
         entries = (each for each in os.scandir(self._folder) if each.is_file(follow_symlinks=False))
         files = sorted(Path(each) for each in entries if each.name[0] != ".")[:BATCH]
-        by_user: dict[str, list[Deed]] = {}
+        by_user: dict[str, dict[str, Deed]] = {}
         for drag, message in filter(None, map(self._read, files)):
             if not drag.folder:
                 write_private(self._context.state_dir / RECEIPT, message)
             elif (label := drag.label) and message.strip():
-                deed = Deed(extract(message), label, Act.MOVED, was_spam=label is Label.HAM)
-                by_user.setdefault(drag.user, []).append(deed)
+                act = Act.FOLLOWED_TAG if label is Label.SPAM and was_tagged_as_spam(message) else Act.MOVED
+                deed = Deed(extract(message), label, act, was_spam=label is Label.HAM)
+                by_user.setdefault(drag.user, {})[deed.extract.key] = deed  # The last drag of a message counts.
         for user, deeds in by_user.items():
-            if news := teach(self._context.engine, deeds, user, log_in_transit(self._context.config, user)).news:
+            log = log_in_transit(self._context.config, user)
+            if news := teach(self._context.engine, [*deeds.values()], user, log).news:
                 logger.info("drags: learned from %s of %s", counted(news, "message"), user)
         for file in files:
             file.unlink(missing_ok=True)

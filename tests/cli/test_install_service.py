@@ -62,6 +62,7 @@ def system(tmp_path, monkeypatch, calls):
         (environment, "SYSTEM_CONFIG"),
         (environment, "SYSTEM_STATE"),
         (install_service, "SYSTEM_UNITS"),
+        (install_service, "RUNTIME_FOLDER"),
     ]:
         monkeypatch.setattr(module, name, root / getattr(module, name).relative_to("/"))
     monkeypatch.setattr(install_service, "SYSUSERS", root / "sysusers.conf")

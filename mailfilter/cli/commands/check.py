@@ -14,8 +14,11 @@ import msgspec
 
 from mailfilter.accounts.sync.folders import Layout
 from mailfilter.accounts.watcher import NO_IDLE_SECONDS
+from mailfilter.cli import environment
+from mailfilter.cli.commands.install_service import RUNTIME_FOLDER
 from mailfilter.cli.environment import config_path, open_state, read_config, state_dir
 from mailfilter.cli.folder_listing import NO_JUNK_YET
+from mailfilter.cli.service_access import out_of_reach
 from mailfilter.config import LISTENERS, Config
 from mailfilter.config.account import Account
 from mailfilter.config.address import parse_address
@@ -29,12 +32,11 @@ from mailfilter.mta import smtp
 from mailfilter.mta.maildirs import watched
 from mailfilter.mta.sockets import listening_on
 from mailfilter.status.health import lesson_notices, read_status
-from mailfilter.status.stoppages import DaemonState, stoppages
+from mailfilter.status.stoppages import NOT_RUNNING, DaemonState, stoppages
 from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Folders
 
 AT_ONCE = 8  # Accounts often share a server, which may limit the connections from one address.
-RUNTIME_FOLDER = Path("/run/mailfilter")
 NOT_FILTERING = "The set-up is sound, but mail is not being filtered."
 NOT_JUNKING = "The set-up is sound, but it needs more lessons before it junks spam."
 
@@ -50,12 +52,17 @@ class Finding(msgspec.Struct):
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object for each check")
+    parser.add_argument("--to", metavar="ADDRESS", help="the user to whom a server's test message goes")
+    parser.add_argument("--quick", action="store_true", help="only ask whether the daemon is running and filtering")
 
 
 def run(args: Namespace) -> int:
     config, failures = read_config(args, required=True), 0
     daemon = daemon_state(state_dir(args))
     stopped, untaught = _hindrances(args, config, daemon)
+    if args.quick:
+        print(*map(printable, stopped or ["The daemon is running." if daemon == "running" else NOT_RUNNING]), sep="\n")
+        return 1 if stopped or daemon != "running" else 0
     # Without a daemon they may be what the user has just mended, so they are told but fail no check.
     checks = [*_checks(args, config), *([("filtering", partial(_filtering, stopped, daemon))] if stopped else [])]
     checks += [("lessons", lambda: untaught)] if untaught else []
@@ -83,6 +90,10 @@ def _checks(args: Namespace, config: Config) -> Iterator[tuple[str, Check]]:
             yield f"{name} listener", partial(_listener, name, section.listen, state_dir(args))
         if isinstance(section, RelaySettings):
             yield f"{name} next hop", partial(_next_hop, name, section)
+    if os.geteuid() == 0 and state_dir(args).exists() and state_dir(args).stat().st_uid != 0:
+        yield "service", partial(_service, config, state_dir(args))
+    if os.geteuid() == 0 and config_path(args) == environment.SYSTEM_CONFIG and environment.server_record().exists():
+        yield "test message", partial(_server, config, state_dir(args), args.to)
 
 
 def _carry_out(subject: str, check: Check) -> Finding:
@@ -189,6 +200,27 @@ def _listener(name: str, listen: str, folder: Path) -> Iterator[str]:
     else:
         with listening_on(address, name):
             yield f"{address} is free to listen on"
+
+
+def _service(config: Config, folder: Path) -> Iterator[str]:
+    if paths := out_of_reach(config, folder):
+        raise MailfilterError(
+            f"it cannot use {', '.join(paths)}, though root can: let the user {folder.owner()} do so, and in "
+            "`systemctl edit mailfilter` name a folder under /home or /tmp in BindPaths=, or one to write to in "
+            "ReadWritePaths="
+        )
+    yield "it can use each file and socket that the config names"
+
+
+def _server(config: Config, folder: Path, recipient: str | None) -> Iterator[str]:
+    from mailfilter.cli.commands.init_server import plan
+    from mailfilter.cli.server.trial_delivery import send_test_message
+
+    if outdated := [place.name for place in plan(config).settings]:
+        yield f"`mailfilter init-server` would now change {', '.join(outdated)}"
+    if not is_daemon_running(folder):
+        raise MailfilterError("none was sent, as the service is stopped, and mail waits in Postfix's queue")
+    yield send_test_message(config, folder, recipient)
 
 
 def _next_hop(name: str, settings: RelaySettings) -> Iterator[str]:

@@ -19,9 +19,10 @@ from mailfilter.daemon.lock import is_daemon_running
 from mailfilter.errors import ConfigError, MailfilterError, UsageError
 
 SERVICE = "mailfilter.service"
-SERVICE_USER = "mailfilter"
+SERVICE_USER = SERVICE_GROUP = "mailfilter"
 SYSTEM_UNITS = Path("/etc/systemd/system")
 SYSUSERS = Path("/etc/sysusers.d/mailfilter.conf")
+RUNTIME_FOLDER = Path("/run/mailfilter")
 HOMES = (Path("/home"), Path("/root"), Path("/run/user"))  # What ProtectHome= hides.
 
 _PACKAGE = Path(__file__).parents[2]
@@ -36,33 +37,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     is_personal = args.user or os.geteuid() != 0
-    config, state = environment.config_path(args).absolute(), environment.state_dir(args).absolute()
-    unit = _user_unit(config, state) if is_personal else _system_unit()
     if args.print:
-        print(unit, end="")
+        print(_user_unit(args) if is_personal else _system_unit(), end="")
         return
-    if not is_personal and not config.exists():
-        raise ConfigError(
-            "there is no config yet: run `mailfilter init` for an IMAP account or `mailfilter init-server` "
-            f"for a mail server, or write {environment.SYSTEM_CONFIG}"
-        )
-    load_config(config)
     try:
         if is_personal:
-            _write(user_unit_path(), unit)
+            load_config(environment.config_path(args))
+            _write(user_unit_path(), _user_unit(args))
         else:
-            _install_for_system(unit, config, state)
+            install_for_system(args)
     except OSError as error:
         raise MailfilterError(f"cannot install the service: {error}") from None
     if not args.no_start:
-        _start(is_personal)
+        start(is_personal)
 
 
 def user_unit_path() -> Path:
     return environment.user_config_home() / "systemd" / "user" / SERVICE
 
 
-def _user_unit(config: Path, state: Path) -> str:
+def _user_unit(args: Namespace) -> str:
+    config, state = environment.config_path(args).absolute(), environment.state_dir(args).absolute()
     return _with_command(UNITS / "user" / SERVICE, config, state)
 
 
@@ -90,14 +85,20 @@ def _quoted(word: Path | str) -> str:
     return text if re.fullmatch(r"[\w./@+=%-]+", text) else '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
 
 
-def _install_for_system(unit: str, config: Path, state: Path) -> None:
+def install_for_system(args: Namespace) -> None:
+    config, state = environment.config_path(args).absolute(), environment.state_dir(args).absolute()
     system_config, system_state = environment.SYSTEM_CONFIG, environment.SYSTEM_STATE
+    if not config.exists():
+        raise ConfigError(
+            f"{config} does not exist: run `mailfilter init` for an IMAP account, "
+            f"or `mailfilter init-server` on a mail server, or write {system_config}"
+        )
     if config != system_config and system_config.exists():
         raise UsageError(f"the service has its config already: edit {system_config}, or remove it to use {config}")
     is_state_new = state != system_state and state.is_dir() and not any(system_state.glob("*"))
     if is_state_new and is_daemon_running(state):
         raise UsageError(f"a daemon is running on {state}: stop it, so that the service can take over its state")
-    named = set(_paths_in(load_config(config)))
+    named = set(paths_in(load_config(config)))
     _write(SYSUSERS, (UNITS / "mailfilter.sysusers").read_text("utf-8"))
     call("systemd-sysusers", str(SYSUSERS))
     user = pwd.getpwnam(SERVICE_USER)
@@ -112,10 +113,10 @@ def _install_for_system(unit: str, config: Path, state: Path) -> None:
     _make_folder(system_state, 0o700, user.pw_uid, user.pw_gid)
     hand_to_owner(system_state)
 
-    _write(SYSTEM_UNITS / SERVICE, unit)
+    _write(SYSTEM_UNITS / SERVICE, _system_unit())
     for socket_unit in sorted(UNITS.glob("*.socket")):
         _write(SYSTEM_UNITS / socket_unit.name, socket_unit.read_text("utf-8"))
-    for file in _paths_in(load_config(system_config)):
+    for file in paths_in(load_config(system_config)):
         if _is_in_a_home(file) and file.is_file():
             raise ConfigError(
                 f"{system_config} names {file}, but the service cannot see home folders: "
@@ -134,14 +135,14 @@ def _copy_config(config: Path, named: Iterable[Path], target: Path) -> None:
     print(f"Copied {config} to {target}, which is the one to edit from now on")
 
 
-def _paths_in(value: object) -> Iterator[Path]:
+def paths_in(value: object) -> Iterator[Path]:
     if isinstance(value, Path):
         yield value
     elif isinstance(value, msgspec.Struct):
-        yield from _paths_in(msgspec.structs.astuple(value))
+        yield from paths_in(msgspec.structs.astuple(value))
     elif isinstance(value, tuple):
         for item in value:
-            yield from _paths_in(item)
+            yield from paths_in(item)
 
 
 def _is_in_a_home(path: Path) -> bool:
@@ -160,7 +161,7 @@ def _write(path: Path, text: str) -> None:
     print(f"Wrote {path}")
 
 
-def _start(is_personal: bool) -> None:
+def start(is_personal: bool) -> None:
     scope = ["--user"] if is_personal else []
     for order in (["daemon-reload"], ["enable", SERVICE], ["restart", SERVICE]):
         call("systemctl", *scope, *order)
@@ -169,9 +170,13 @@ def _start(is_personal: bool) -> None:
         print("To keep it running while you are logged out: loginctl enable-linger")
 
 
-def call(*command: str) -> None:
-    if not shutil.which(command[0]):
-        raise MailfilterError(f"there is no {command[0]} here: without systemd, start `mailfilter run` some other way")
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+def call(*command: str, stdin: str = "") -> str:
+    """Runs one of the system's programs, and returns what it printed."""
+    if not (program := shutil.which(command[0], path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin")):
+        advice = "without systemd, start `mailfilter run` some other way" if "system" in command[0] else "install it"
+        raise MailfilterError(f"there is no {command[0]} here: {advice}")
+    arguments = [program, *command[1:]]
+    done = subprocess.run(arguments, input=stdin, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
         raise MailfilterError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,1 @@
+"""Setting mailfilter up on a Postfix and Dovecot server, and trying the result."""
