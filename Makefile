@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint package floors
+.PHONY: demo test test-vm lint package floors
 
 demo: .venv/installed
 	$(BIN)/mailfilter demo
@@ -10,6 +10,9 @@ demo: .venv/installed
 test: lint
 	.ci/install-servers
 	$(BIN)/pytest --numprocesses $$(($$(nproc) * 3)) --maxprocesses 12 --dist worksteal
+
+test-vm: .venv/installed
+	$(BIN)/pytest --exitfirst --timeout 0 --capture no --verbose tests/vm/follow_the_manual.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,21 +1,25 @@
-"""The real daemon between real Postfix and Dovecot, set up by the snippets of docs/mta.md."""
+"""The real daemon between real Postfix and Dovecot, set up by `init-server`'s plan or the snippets of docs/mta.md."""
 
+import grp
+import os
+import pwd
 import re
-import shlex
+import shutil
 import smtplib
-import subprocess
-import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import tomlkit
+import pytest
 
-from tests.mta.guide import snippets
+from mailfilter.cli import environment
+from mailfilter.cli.commands import init_server, install_service
+from mailfilter.cli.server import changes
+from mailfilter.cli.server.dovecot_setup import Dovecot
+from mailfilter.config import load_config
 from tests.servers.daemon import daemon
-from tests.servers.dovecot import PASSWORD, by_version, dovecot
+from tests.servers.dovecot import PASSWORD, dovecot
 from tests.servers.ports import free_port
-from tests.servers.postfix import postfix
+from tests.servers.postfix import PATH, postfix
 from tests.waiting import wait_for
 
 RECIPE = "A Postfix and Dovecot server"
@@ -28,6 +32,7 @@ service auth {
   }
 }
 """
+OWN_GROUP = grp.getgrgid(os.getegid()).gr_name
 
 
 def adapted(text, places):
@@ -35,56 +40,97 @@ def adapted(text, places):
 
 
 @contextmanager
-def mail_store():
-    """Dovecot after the recipe's second and third steps. Its `places` say where the guide's paths and ports are."""
-    with tempfile.TemporaryDirectory() as etc:
-        Path(etc).chmod(0o755)
-        places = {"/etc/dovecot": etc, "10028": str(free_port())}
-        subprocess.run(["sh", "-ec", adapted(snippets(RECIPE, "sh")[0], places)], check=True)
-        with dovecot(DOVECOT + adapted(by_version(*snippets(RECIPE, "dovecot")), places)) as server:
-            server.places = places
-            yield server
+def as_the_only_servers(store, mta=None, config_file=None):
+    """Within this, whatever `init-server` reads or writes belongs to the scratch servers."""
+    (programs := store.home / "bin").mkdir(exist_ok=True)
+    scripts = {name: f'exec {shutil.which(name, path=PATH)} -c {store.config} "$@"' for name in ("doveconf", "doveadm")}
+    for name, script in (scripts | {"systemctl": ":"}).items():
+        if not (programs / name).exists():
+            (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+            (programs / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{programs}:{PATH}")
+        patch.setenv("MAIL_CONFIG", str(mta.home if mta else store.home / "no-postfix"))
+        patch.setattr(environment, "SYSTEM_CONFIG", config_file or store.home / "config.toml")
+        patch.setattr(init_server, "SPOOL", store.home / "spool")
+        patch.setattr(install_service, "SYSTEM_UNITS", store.home)
+        patch.setattr(install_service, "SERVICE_USER", pwd.getpwuid(os.geteuid()).pw_name)
+        patch.setattr(install_service, "SERVICE_GROUP", OWN_GROUP)
+        yield
+
+
+def make(settings):
+    for place, value in settings.items():
+        if place.kind == "folder" and os.geteuid() != 0:  # Who could not give it away.
+            Path(place.name).mkdir(exist_ok=True)
+        else:
+            changes.write(place, value)
+
+
+@contextmanager
+def mail_store(more=""):
+    """Dovecot with init-server's scripts."""
+    with dovecot(DOVECOT + more) as server:
+        with as_the_only_servers(server):
+            make(Dovecot().changes(init_server.SPOOL, OWN_GROUP))
+            Dovecot().reload()
+        wait_for((server.home / "run/mailfilter-lmtp").exists)
+        yield server
 
 
 class MailServer:
     def __init__(self, running, store, config_file, state_dir):
         self._running, self._config_file, self._state_dir = running, config_file, state_dir
-        self.user = store.user()
+        self.store, self.user = store, store.user()
         self.postfix = running.enter_context(postfix())
         self.submission_port = free_port()
         self._places = {
-            **store.places,
             **{f":{port}": f":{free_port()}" for port in range(10024, 10028)},
             "smtp/inet": f"127.0.0.1:{self.postfix.port}/inet",
-            "submission/inet": f"127.0.0.1:{self.submission_port}/inet",
-            "/run/dovecot/lmtp": f"{store.home}/run/lmtp",
+            "/etc/postfix": str(self.postfix.home),
             "private/dovecot-lmtp": f"{store.home}/run/lmtp",
             "/var/vmail/{domain}/{user}": f"{store.home}/mail/{{user}}@{{domain}}",
-            "sievec ": f"sievec -c {store.config} ",
-            "mailfilter train": shlex.join(
-                [sys.executable, "-m", "mailfilter", "--state-dir", str(state_dir), "train"]
-            ),
         }
+        submission = f"127.0.0.1:{self.submission_port}"
         self.paste(f"""
             postconf virtual_transport=lmtp:unix:private/dovecot-lmtp smtpd_sasl_auth_enable=yes \\
                      smtpd_sasl_type=dovecot smtpd_sasl_path={store.home}/run/sasl \\
                      default_transport=discard: smtpd_authorized_xclient_hosts=127.0.0.1
-            postconf -M 'submission/inet = 127.0.0.1:{self.submission_port} inet n - n - - smtpd'
+            postconf -M '{submission}/inet = {submission} inet n - n - - smtpd -o smtpd_sasl_auth_enable=yes'
             postconf -M 'discard/unix = discard unix - - n - - discard'
-            sievec /etc/dovecot/mailfilter
         """)
 
     def paste(self, commands):
         return self.postfix.shell(adapted(commands, self._places))
 
+    def as_the_only_one(self):
+        return as_the_only_servers(self.store, self.postfix, self._config_file)
+
+    def init_server(self, config="", shadow=None):
+        """Makes the changes that `init-server` plans, and starts. Returns the commands that turn Postfix back."""
+        self._config_file.write_text(config, "utf-8")
+        with self.as_the_only_one():
+            self.plan = init_server.plan(load_config(self._config_file), shadow)
+            make({place: value for place, value in self.plan.settings.items() if not place.is_in_postfix})
+        # Through the shell, which spares Postfix its wait for a new file to cool down.
+        ours = {place: value for place, value in self.plan.settings.items() if place.is_in_postfix}
+        flags = {"main.cf": "-e", "master.cf": "-P"}
+        self.start("", "\n".join(f"postconf {flags[kind]} '{name}={value}'" for (kind, name), value in ours.items()))
+        return "postconf virtual_transport=lmtp:unix:private/dovecot-lmtp"
+
     def start(self, config, commands):
-        settings = tomlkit.parse(adapted(config, self._places))
-        settings.setdefault("transit", {})["mail_users"] = [self.user.server.owner["user"]]
-        self._config_file.write_text(tomlkit.dumps(settings), "utf-8")
-        self.daemon = self._running.enter_context(daemon(self._config_file, self._state_dir))
+        if config:
+            self._config_file.write_text(adapted(config, self._places), "utf-8")
+        self.start_daemon()
         self.paste(commands)
         self.postfix.start()
+
+    def start_daemon(self):
+        self.daemon = self._running.enter_context(daemon(self._config_file, self._state_dir))
         self.daemon.wait_for_log("ready:")
+
+    def wait_for_drags(self):
+        wait_for(lambda: not list((self.store.home / "spool").iterdir()))
 
     def send(self, message, recipients=None, sender="a@example.net", login=None, port=None):
         with smtplib.SMTP("127.0.0.1", port or self.postfix.port, "client.example.net", timeout=60) as client:

@@ -45,9 +45,10 @@ def site(trained, store, config_file, state_dir):
 
 def set_up(site, mode, more_config="", config=None):
     """Returns the commands that take it out again."""
-    *_, commands, removal = snippets(mode, "sh")
-    without_training = commands.partition("\n")[2] if mode == RECIPE else commands
-    site.start(f"{config or snippets(mode, 'toml')[0]}\n{more_config}", without_training)
+    if mode == RECIPE:
+        return site.init_server(more_config)
+    commands, removal = snippets(mode, "sh")
+    site.start(f"{config or snippets(mode, 'toml')[0]}\n{more_config}", commands)
     return removal
 
 
@@ -83,7 +84,7 @@ def test_a_day_with_each_set_up_and_its_removal(site, signer, mode):
     assert folder == "INBOX" and status_of(arrived).startswith("No")
     assert verifies(arrived) and not verifies(arrived.replace(b"caf\xe9", b"cafe"))
     assert sorted(re.findall(rb"(?m)^X-Original-(?:[Ss]|M).*", arrived)) == [
-        b"X-Original-Mailfilter-Folder:\r",
+        *[b"X-Original-Mailfilter-Folder:\r"] * (mode != MILTER),  # Postfix drops it ahead of the milter.
         b"X-Original-SPAM-FLAG: YES\r",
         b"X-Original-spam-flag: YES\r",
     ]
@@ -93,7 +94,12 @@ def test_a_day_with_each_set_up_and_its_removal(site, signer, mode):
 
     assert site.daemon.stop() == 0
     site.send(spam(1002))
-    if mode != MILTER:
+    if mode == MILTER:
+        assert (
+            site.deliver("X-Mailfilter-Folder: Büro\r\nX-Mailfilter-Folder : Sent\r\n".encode() + ham(1003))[0]
+            == "INBOX"
+        )
+    else:
         wait_for(lambda: "status=deferred" in site.postfix.log())
     site.paste(removal)
     site.postfix.reload()
