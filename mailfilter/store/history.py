@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mailfilter.mail.extract import Extract
 from mailfilter.store.database import Database, placeholders
-from mailfilter.store.layer_names import split_name, user_of
+from mailfilter.store.layer_names import user_of
 from mailfilter.store.packing import DAMAGED, pack_extract, unpack_extract
 from mailfilter.store.searching import Search, may_have_recipient, searchable
 
@@ -38,7 +38,6 @@ CREATE TABLE tallies (
 
 LONG_AGO = date.min  # The day under which expired tallies are added up.
 DELETE_BATCH = 5000  # Rows. Other work gets the database between batches.
-RECALLED = 200_000  # Entries. The look for a sender reads them all, while a user's drag waits.
 
 _ADD_TO_TALLY = "ON CONFLICT (day, account, action) DO UPDATE SET count = tallies.count + excluded.count"
 ON_PAGE = "web"  # The reason of what is done on the status page.
@@ -165,16 +164,6 @@ class History:
         """The entries that hold the text of a message whose key starts so."""
         condition, parameters = Search(key=start).as_sql("at")
         return self._entries(f"in_mailbox = 1 AND {condition} AND extract IS NOT NULL", parameters)
-
-    def receivers(self, sender: str, before: float) -> set[str]:
-        """The users to whom we let this sender's mail through, by the last RECALLED entries before that time."""
-        sql = "SELECT at FROM history WHERE at < ? ORDER BY at DESC LIMIT 1 OFFSET ?"
-        [(since,)] = self._database.query(sql, [before, RECALLED]) or [(None,)]
-        search = Search(sender[:100], since=since, until=before)
-        condition, parameters = matching(search, "", {Action.KEPT, Action.PASSED, *AS_FOLDER})
-        sql = f"SELECT DISTINCT model, recipients FROM history WHERE {condition} AND sender = ?"
-        rows = self._database.query(sql, [*parameters, sender])
-        return {user_of(user) for log, recipients in rows for user in f"{split_name(log)[1]} {recipients}".split()}
 
     def totals(self, since: date = LONG_AGO) -> dict[str, Counter[str]]:
         """How often each action was taken, by account."""

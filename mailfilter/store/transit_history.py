@@ -1,11 +1,15 @@
-"""Questions put to the history of mail in transit: how an earlier filter's verdicts differ, and who sends spam."""
+"""Questions put to the history of mail in transit: an earlier filter's verdicts, who gets what, who sends spam."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from mailfilter.lesson import Origin
 from mailfilter.store.database import Database, placeholders
 from mailfilter.store.history import COLUMNS, Entry
+from mailfilter.store.layer_names import split_name, user_of
+
+RECALLED = 200_000  # Entries. The look for a sender reads them all.
 
 # A verdict of spam that we only kept from the earlier filter is not ours.
 _IS_OURS = "(verdict = 'spam' AND reason != 'upstream')"
@@ -56,3 +60,18 @@ class TransitHistory:
         """By login."""
         sql = "SELECT recipients, count(*) FROM history WHERE action = 'sent-spam' AND at >= ? AND at < ? GROUP BY 1"
         return Counter(dict(self._database.query(sql, [since, until])))
+
+    def receivers(self, senders: Collection[str], before: float, only_if_good: bool) -> set[tuple[str, str]]:
+        """Each of these senders with each user to whom we let their mail through, as good or else as unsure too."""
+        recalled = f"id > (SELECT max(id) FROM history) - {RECALLED} AND at + 0 < ? AND verdict IN ('ham', ?)"
+        sql = f"SELECT DISTINCT sender, model, recipients FROM history WHERE {recalled} AND sender IN ({{}})"
+        rows = self._database.query_among(sql, [before, "ham" if only_if_good else "unsure"], senders)
+        return {(sender, user) for sender, *whose in rows for user in _users(*whose)}
+
+    def latest_users(self, entries: int = 200) -> set[str]:
+        rows = self._database.query("SELECT model, recipients FROM history ORDER BY id DESC LIMIT ?", [entries])
+        return {user for whose in rows for user in _users(*whose)}
+
+
+def _users(log: str, recipients: str) -> set[str]:
+    return set(map(user_of, f"{split_name(log)[1]} {recipients}".split()))

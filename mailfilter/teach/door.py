@@ -7,17 +7,16 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from mailfilter.engine import DEFAULT_MODEL, SNAPSHOT_AFTER, Engine
-from mailfilter.judge import Verdict, is_trained
+from mailfilter.judge import Verdict
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
-from mailfilter.store.layer_names import is_layer, model_in
+from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import Taught, Teaching
 from mailfilter.teach.guard import examine
-from mailfilter.teach.sharing.agreement import Impression, impressions
-from mailfilter.teach.sharing.pooling import Pool
+from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 from mailfilter.tuning import on_judging_thread
@@ -92,7 +91,7 @@ def changing(engine: Engine, model: str, keys: Collection[str] | None = None) ->
     with engine.changing(model):
         yield
     if is_layer(model):
-        _share(engine, model, keys)
+        share(engine, model, keys)
 
 
 def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
@@ -101,21 +100,8 @@ def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
     aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
     store.lessons.mix(model)
     if is_layer(model):
-        _share(engine, model, None)
+        share(engine, model)
     engine.save(model, after=1 if aged else LAYER_SNAPSHOT_AFTER if is_layer(model) else SNAPSHOT_AFTER)
-
-
-def _share(engine: Engine, layer: str, keys: Collection[str] | None) -> None:
-    """Bring what the shared model has from this user up to date."""
-    model, pool = model_in(layer), Pool(engine.store, layer)
-
-    def look_at(extracts: Sequence[Extract]) -> list[Impression]:
-        with engine.current(model) as shared:
-            return impressions(shared.spam, extracts, is_trained(shared))
-
-    votes = pool.new_votes(lambda extracts: on_judging_thread(look_at, extracts))
-    with engine.changing(model):
-        engine.store.lessons.add(model, pool.count(votes))
 
 
 def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:

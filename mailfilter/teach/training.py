@@ -15,7 +15,7 @@ from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import BATCH, PackedLesson, shuffled_batches
 from mailfilter.store.lessons.rehearsal import Rehearsal
 from mailfilter.teach.door import as_judged, maintain, record
-from mailfilter.teach.sharing.pooling import pooled
+from mailfilter.teach.sharing.pooling import share_all
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 
 SPOOL_BYTES = 16 << 20  # More than this waits on disk.
@@ -64,18 +64,11 @@ def train(engine: Engine, model: str, batches: Iterable[list[PackedLesson]]) -> 
 
 def train_users(engine: Engine, by_log: dict[str, list[Lesson]]) -> Trained:
     """Many layers at once. Their model learns from all in one go, which spares it a rebuild for each."""
-    learned = 0
-    for model in {model_in(log) for log in by_log}:
-        logs, unpooled = [log for log in by_log if model_in(log) == model], []
-        with engine.changing(model):
-            for log in logs:
-                lessons = list(map(PackedLesson.of, by_log[log]))
-                known = engine.store.lessons.find(log, [each.key for each in lessons])
-                unpooled += [each for each in lessons if is_layer(log) and each.key not in known]
-                learned += record(engine, lessons, log)
-            record(engine, pooled(unpooled), model)
-        for log in dict.fromkeys([*logs, model]):
-            maintain(engine, log)
+    with engine.store.transaction():
+        learned = sum(record(engine, lessons, log) for log, lessons in by_log.items())
+    share_all(engine, by_log)
+    for log in dict.fromkeys([*by_log, *map(model_in, by_log)]):
+        maintain(engine, log)
     return Trained(Counter(each.label.value for some in by_log.values() for each in some), learned, in_both=0)
 
 

@@ -10,6 +10,7 @@ from mailfilter.store.history import Action, Entry
 from mailfilter.store.sqlite import FILE_NAME
 from tests.mailbag import compose, ham, seminar, spam
 from tests.records import account
+from tests.store.users import let_days_pass
 
 ANN, BOB, CY = "ann@example.org", "bob@example.org", "cy@example.org"
 
@@ -87,6 +88,7 @@ def test_purge_leaves_nothing_of_a_user(command, file, judged, trained, state_di
     passed(trained, "a", f"{ANN} ann+lists@example.org {BOB}")
     passed(trained, "b", f"ann+lists@example.org {CY}")
     command("train", "--for", ANN, "--spam", file(seminar(1)), "--ham", file(ham(1000, to=ANN)))
+    let_days_pass(trained, 2)
     assert trained.store.lessons.counts("default")[Label.HAM] == before[Label.HAM] + 1
     command("purge", "--for", ANN, "--yes")
     assert trained.store.lessons.counts("default") == before

@@ -15,7 +15,6 @@ from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.held import HeldLessons
 from mailfilter.teach.erasure import erase, forget
-from mailfilter.teach.training import example, train
 from mailfilter.teach.user_actions import Act
 from tests.mailbag import ham, seminar, spam
 from tests.store.backups import backup_of, restore
@@ -90,13 +89,6 @@ def test_two_reports_junk_an_unproven_sender_unless_the_user_keeps_their_mail(tr
     assert junked_for(trained, nags[3]) == ["ann"]
     teach(trained, "ann", Label.HAM, nags[3], was_spam=True)
     assert not junked_for(trained, ham(104, sender="nag@example.net"))
-
-
-def test_users_who_report_good_mail_at_random_are_not_heard(trained):
-    before = shared_lessons(trained)
-    for user in ("ann", "bob", "cy"):
-        train(trained, layer(user), [[example(extract(ham(each)), Label.SPAM, None) for each in range(100, 115)]])
-    assert shared_lessons(trained) == before
 
 
 def test_the_guard_tests_a_users_heap_on_the_shared_models_good_mail(trained):

@@ -5,6 +5,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
 from mailfilter.teach.door import teaching
+from mailfilter.teach.sharing.pooling import share_all
 from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import seminar
 
@@ -31,3 +32,8 @@ def report_run(engine, users=("ann", "bob", "cy")):
 
 def shared_lessons(engine):
     return {(each.key, each.label, each.origin) for _, each in engine.store.lessons.page("default")}
+
+
+def let_days_pass(engine, days):
+    engine.store.database.query("UPDATE votes SET cast_at = cast_at - ?", [days * 86400])
+    share_all(engine, list(engine.store.lessons.extents()))

@@ -1,24 +1,47 @@
 """Each user's lessons as votes on what their shared model should learn. They hold no text."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from enum import StrEnum
+from typing import NamedTuple
 
 from mailfilter.store.database import Database, Row, placeholders
-from mailfilter.teach.sharing.agreement import Stance, Voice, Vote
 
 TABLES = """
 CREATE TABLE votes (
     model TEXT NOT NULL, layer TEXT NOT NULL, key TEXT NOT NULL, label TEXT NOT NULL, origin TEXT NOT NULL,
-    cast_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, stance TEXT NOT NULL, run TEXT NOT NULL,
-    sketch {blob} NOT NULL, voice TEXT NOT NULL, outcome TEXT, keepers INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (layer, key)
+    cast_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, run TEXT NOT NULL, sketch {blob} NOT NULL,
+    state TEXT NOT NULL DEFAULT 'left', PRIMARY KEY (layer, key)
 );
 CREATE INDEX votes_by_key ON votes (key);
-CREATE INDEX votes_by_source ON votes (source, label);
-CREATE INDEX votes_by_run ON votes (run) WHERE run != '';
-CREATE INDEX votes_unexpected ON votes (model, cast_at) WHERE run != '' AND stance != 'expected';
+CREATE INDEX votes_by_source ON votes (source, label, model, layer);
+CREATE INDEX votes_agreed ON votes (run) WHERE run != '';
+CREATE INDEX votes_agreed_by_source ON votes (source) WHERE run != '';
+CREATE INDEX votes_unagreed ON votes (model, label, cast_at) WHERE run = '' AND length(sketch) > 0;
+CREATE INDEX votes_waiting ON votes (model, label, layer, cast_at) WHERE state = 'waiting';
 """
 
+
+class State(StrEnum):
+    WAITING = "waiting"  # For the end of a round.
+    TAKEN = "taken"
+    LEFT = "left"
+
+
+class Vote(NamedTuple):
+    layer: str
+    key: str
+    label: str
+    origin: str
+    cast_at: float
+    source: str  # A hash of the sender.
+    state: str
+    sketch: bytes = b""  # A sample of a correction's wording.
+    run: str = ""  # Corrections on which their users agree share one.
+
+
 _COLUMNS = ", ".join(Vote._fields)
+_WAITING = "FROM votes WHERE state = 'waiting' AND model = ? AND label = ?"
 
 
 class Votes:
@@ -28,40 +51,62 @@ class Votes:
         self._database = database
         self._model = model
 
-    def of(self, layer: str) -> list[Vote]:
-        return [Vote(*row) for row in self._database.query(f"SELECT {_COLUMNS} FROM votes WHERE layer = ?", [layer])]
+    def of(self, layer: str, keys: Collection[str] | None) -> list[Vote]:
+        """On these messages, or on all."""
+        sql, query = f"SELECT {_COLUMNS} FROM votes WHERE layer = ?", self._database
+        rows = query.query(sql, [layer]) if keys is None else query.query_among(sql + " AND key IN ({})", [layer], keys)
+        return list(map(Vote._make, rows))
 
     def on_messages(self, keys: Collection[str]) -> list[Vote]:
-        return [Vote(*row) for row in self._select(_COLUMNS, "key", keys)]
+        return list(map(Vote._make, self._select(_COLUMNS, "key", keys)))
 
-    def in_runs(self, runs: Collection[str]) -> list[Vote]:
-        return [Vote(*row) for row in self._select(_COLUMNS, "run", runs, "run != ''")]
+    def agreed(self, runs: Collection[str], sources: Collection[str]) -> list[Vote]:
+        """Those in these runs, and in any that has a vote on one of these sources."""
+        runs = {*runs, *(run for (run,) in self._select("run", "source", sources, "run != ''"))}
+        return list(map(Vote._make, self._select(_COLUMNS, "run", runs, "run != ''")))
 
-    def runs_from(self, sources: Collection[str]) -> set[str]:
-        return {run for (run,) in self._select("DISTINCT run", "source", sources, "run != ''")}
-
-    def voters(self, sources: Collection[str]) -> dict[tuple[str, str], int]:
-        """How many users are heard, by source and label."""
-        heard = f"voice != '{Voice.NONE}' GROUP BY 1, 2"
-        rows = self._select("source, label, count(DISTINCT layer)", "source", sources, heard)
-        return {(source, label): count for source, label, count in rows}
-
-    def latest_unexpected(self, count: int) -> list[Vote]:
-        condition = f"model = ? AND run != '' AND stance != '{Stance.EXPECTED}'"
+    def unagreed(self, label: str, count: int) -> list[Vote]:
+        """The latest corrections that are in no run."""
+        condition = "run = '' AND length(sketch) > 0 AND model = ? AND label = ?"
         sql = f"SELECT {_COLUMNS} FROM votes WHERE {condition} ORDER BY cast_at DESC LIMIT ?"
-        return [Vote(*row) for row in self._database.query(sql, [self._model, count])]
+        return list(map(Vote._make, self._database.query(sql, [self._model, str(label), count])))
 
-    def save(self, votes: Iterable[Vote]) -> None:
+    def voters(self, sources: Collection[str]) -> dict[tuple[str, str], set[str]]:
+        """Their layers, by source and label."""
+        voters = defaultdict(set)
+        for source, label, layer in self._select("DISTINCT source, label, layer", "source", sources):
+            voters[source, label].add(layer)
+        return voters
+
+    def waiting_since(self, label: str) -> list[float]:
+        """For each user who has a vote waiting."""
+        rows = self._database.query(f"SELECT min(cast_at) {_WAITING} GROUP BY layer", [self._model, str(label)])
+        return [since for (since,) in rows]
+
+    def waiting(self, label: str) -> list[Vote]:
+        return list(map(Vote._make, self._database.query(f"SELECT {_COLUMNS} {_WAITING}", [self._model, str(label)])))
+
+    def are_all_from(self, layer: str, sample: int = 50) -> bool:
+        """Whether the model has all its lessons from this layer, by a sample of them."""
+        keys = "SELECT key FROM lessons WHERE model = ? AND taken_back IS NULL ORDER BY key LIMIT ?"
+        has_vote = "EXISTS (SELECT 1 FROM votes WHERE layer = ? AND key = some_lessons.key AND state = 'taken')"
+        sql = f"SELECT 1 FROM ({keys}) AS some_lessons WHERE NOT {has_vote}"
+        return not self._database.query(sql, [self._model, sample, layer])
+
+    def save(self, votes: Iterable[Vote]) -> list[Vote]:
+        saved = list(votes)
         self._database.execute_many(
             f"INSERT INTO votes (model, {_COLUMNS}) VALUES (?, {placeholders(Vote._fields)}) "
-            "ON CONFLICT (layer, key) DO UPDATE SET voice = excluded.voice, outcome = excluded.outcome",
-            [(self._model, *vote) for vote in votes],
+            "ON CONFLICT (layer, key) DO UPDATE SET state = excluded.state, run = excluded.run",
+            [(self._model, *vote._replace(state=str(vote.state))) for vote in saved],
         )
+        return saved
 
     def remove(self, votes: Iterable[Vote]) -> None:
         rows = [(vote.layer, vote.key) for vote in votes]
         self._database.execute_many("DELETE FROM votes WHERE layer = ? AND key = ?", rows)
 
     def _select(self, columns: str, column: str, values: Collection[str], rest: str = "TRUE") -> list[Row]:
-        sql = f"SELECT {columns} FROM votes WHERE model = ? AND {column} IN ({{}}) AND {rest}"
+        # The `|| ''` keeps the planner from reading all the model's votes by an index that starts with it.
+        sql = f"SELECT {columns} FROM votes WHERE model || '' = ? AND {column} IN ({{}}) AND {rest}"
         return self._database.query_among(sql, [self._model], values)

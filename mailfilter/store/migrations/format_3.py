@@ -12,4 +12,21 @@ STEPS: list[str | Callable[[Database], None]] = [
         WHERE earlier != '' AND (earlier = 'spam') != (verdict = 'spam' AND reason != 'upstream');
     CREATE INDEX history_sent_spam ON history (at, recipients) WHERE action = 'sent-spam';
     """,
+    """
+    DROP INDEX votes_by_source;
+    DROP INDEX votes_by_run;
+    DROP INDEX votes_unexpected;
+    ALTER TABLE votes ADD COLUMN state TEXT NOT NULL DEFAULT 'left';
+    UPDATE votes SET state = 'taken' WHERE outcome != 'agreed';
+    UPDATE votes SET run = '' WHERE outcome IS NULL OR outcome != 'agreed';
+    ALTER TABLE votes DROP COLUMN stance;
+    ALTER TABLE votes DROP COLUMN voice;
+    ALTER TABLE votes DROP COLUMN outcome;
+    ALTER TABLE votes DROP COLUMN keepers;
+    CREATE INDEX votes_by_source ON votes (source, label, model, layer);
+    CREATE INDEX votes_agreed ON votes (run) WHERE run != '';
+    CREATE INDEX votes_agreed_by_source ON votes (source) WHERE run != '';
+    CREATE INDEX votes_unagreed ON votes (model, label, cast_at) WHERE run = '' AND length(sketch) > 0;
+    CREATE INDEX votes_waiting ON votes (model, label, layer, cast_at) WHERE state = 'waiting';
+    """,
 ]

@@ -15,7 +15,7 @@ from mailfilter.store.mailbox import keys_of_one_account
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.teach.door import changing, maintain, record
 from mailfilter.teach.erasure import erase
-from mailfilter.teach.sharing.pooling import pooled
+from mailfilter.teach.sharing.pooling import Pool
 
 
 def hand_over(engine: Engine, config: Config, account: Account) -> None:
@@ -48,7 +48,7 @@ def _take_from_model(engine: Engine, layer: str, account: Account) -> None:
             record(engine, own, layer)
             SenderLists(engine.store.database).hand_over(model, layer)
             engine.store.lessons.take_back(model, [lesson.key for lesson in own])
-            record(engine, pooled(own), model)
+            Pool(engine, model).adopt(layer, own)
         maintain(engine, layer)
         engine.refresh()
 

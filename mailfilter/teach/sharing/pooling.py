@@ -1,150 +1,204 @@
-"""Derives a shared model's lessons from its users' layers, by the rules in `teach/sharing/agreement.py`.
+"""Derives a shared model's lessons from its users' layers, by the rules in `agreement.py`.
 
 It compares a layer's lessons with the votes on record, so it serves whatever changed them, and may be run again.
 """
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from xxhash import xxh3_64_hexdigest
 
+from mailfilter.engine import Engine
+from mailfilter.judge import is_trained
 from mailfilter.lesson import Label, Lesson, Origin
-from mailfilter.mail.extract import Extract
-from mailfilter.store import Store
-from mailfilter.store.layer_names import model_in, split_name
+from mailfilter.store.layer_names import layer_name, model_in, split_name
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import ham_and_spam
-from mailfilter.store.lessons.votes import Votes
-from mailfilter.teach.sharing.agreement import (
-    KEEPING_SECONDS,
-    Impression,
-    Runs,
-    Stance,
-    Voice,
-    Vote,
-    is_claim,
-    outcome_of,
-    prevailing,
-    stance_of,
-    voices,
-)
+from mailfilter.store.lessons.roster import Roster
+from mailfilter.store.lessons.votes import State, Vote, Votes
+from mailfilter.store.transit_history import TransitHistory
+from mailfilter.teach.sharing import agreement
+from mailfilter.tuning import on_judging_thread
 
 TEACHER = "users"
-RECENT_VOTES = 1000  # A run is looked for among so many that the model did not expect.
 SCORED_AT_ONCE = 256
+RECENT, SECONDED_AT_ONCE = 500, 100  # Corrections: those among which near-copies are looked for, and those that look.
+KEEPING_SECONDS = 3 * 86400  # Behind an MTA, keeping mail casts no vote. Having had a sender's mail so long does.
+
+
+def share(engine: Engine, layer: str, keys: Collection[str] | None = None) -> None:
+    """Call this after a layer's lessons have changed, with their keys if those are known. Not in a transaction."""
+    Pool(engine, model_in(layer)).update([layer], keys)
+
+
+def share_all(engine: Engine, layers: Collection[str]) -> None:
+    """For layers that were taught together, so that an untrained model starts from them all."""
+    for model in set(map(model_in, layers)):
+        Pool(engine, model).update([layer for layer in layers if model_in(layer) == model != layer], None)
 
 
 class Pool:
-    def __init__(self, store: Store, layer: str) -> None:
-        self._store = store
-        self._layer = layer
-        self._model = model_in(layer)
-        self._votes = Votes(store.database, self._model)
+    def __init__(self, engine: Engine, model: str) -> None:
+        self._engine = engine
+        self._model = model
+        self._log = engine.store.lessons
+        self._database = engine.store.database
+        self._votes = Votes(self._database, model)
+        self._history = TransitHistory(self._database)
+        self._users = Roster(self._database).sizes().get(model, 0)
 
-    def new_votes(self, look_at: Callable[[Sequence[Extract]], list[Impression]]) -> list[Vote]:
-        """For the layer's lessons that have none. This is the slow part, and needs no transaction."""
-        standing = ham_and_spam(self._store.database, self._layer)
-        keys = sorted(key for key, *_ in standing - set(map(_lesson_of, self._votes.of(self._layer))))
-        votes: list[Vote] = []
-        for start in range(0, len(keys), SCORED_AT_ONCE):
-            packed = self._store.lessons.find(self._layer, keys[start : start + SCORED_AT_ONCE])
-            lessons = [each.unpack() for each in packed.values()]
-            votes += map(self._vote, lessons, look_at([lesson.extract for lesson in lessons]))
-        return votes
+    def update(self, layers: Sequence[str], keys: Collection[str] | None) -> None:
+        cast = {layer: list(self._cast(layer, keys)) for layer in layers}
+        with self._engine.changing(self._model):
+            self._log.lock(self._model)
+            new, void = [], []
+            for layer in layers:
+                unvoted, lapsed = self._compare(layer, keys)  # Another process may have been first.
+                new += [vote for vote in cast[layer] if vote.key in unvoted]
+                void += lapsed
+            self._votes.remove(void)
+            self._votes.save(new)
+            changed = [*new, *self._dissolve_runs(new, void)]
+            for label in Label.HAM, Label.SPAM:
+                changed += [*self._form_runs(label, new), *self._end_round(label)]
+            self._teach({vote.key for vote in changed}, withdrawn={vote.key for vote in void})
 
-    def count(self, new: Sequence[Vote]) -> list[PackedLesson]:
-        """In a transaction: record the votes, take back shared lessons that have lost theirs, and return those due."""
-        self._store.lessons.lock(self._layer)
-        standing, recorded = ham_and_spam(self._store.database, self._layer), self._votes.of(self._layer)
-        void = [vote for vote in recorded if _lesson_of(vote) not in standing]
-        kept = [vote for vote in recorded if _lesson_of(vote) in standing]
-        unrecorded = standing - set(map(_lesson_of, kept))  # Another process may have been first.
-        own = [*kept, *self._in_runs([vote for vote in new if _lesson_of(vote) in unrecorded])]
-        own.sort(key=lambda vote: vote.cast_at, reverse=True)
-        voiced = [
-            vote._replace(voice=voice.value)
-            for vote, voice in zip(own, voices(own, time.time()), strict=True)
-            if voice != vote.voice or _lesson_of(vote) in unrecorded
-        ]
-        self._votes.remove(void)
-        self._votes.save(voiced)
-        sources = {vote.source for vote in (*void, *voiced)}
-        runs = self._votes.runs_from(sources) | {vote.run for vote in void if vote.run}
-        decided = list(self._decided([*self._votes.in_runs(runs), *(vote for vote in voiced if not vote.run)]))
-        self._votes.save(decided)
-        withdrawn = {vote.key for vote in void if vote.outcome}
-        return self._lessons_due({vote.key for vote in (*voiced, *decided)} | withdrawn, withdrawn)
+    def adopt(self, layer: str, lessons: Sequence[PackedLesson]) -> None:
+        """In a transaction: lessons that were the model's own have moved to a layer, and it keeps their words."""
+        votes = [_vote(layer, each.unpack(), State.TAKEN) for each in lessons if each.label != Label.SENT]
+        self._votes.save(votes)
+        self._teach({vote.key for vote in votes}, withdrawn=set())
 
-    def _vote(self, lesson: Lesson, impression: Impression) -> Vote:
-        mail = lesson.extract
-        stance = stance_of(lesson.label, lesson.origin, impression.log_odds)
-        source = xxh3_64_hexdigest((mail.sender or mail.key).encode())
-        taught = lesson.label.value, lesson.origin.value, lesson.taught_at
-        vote = Vote(self._layer, mail.key, *taught, source, stance.value)
-        if lesson.origin is Origin.REPORTED and stance is not Stance.EXPECTED and mail.sender:
-            receivers = self._store.history.receivers(mail.sender, lesson.taught_at - KEEPING_SECONDS)
-            vote = vote._replace(keepers=len(receivers - {split_name(self._layer)[1]}))
-        if is_claim(lesson.label, lesson.origin, stance):
-            return vote._replace(run=mail.key, sketch=impression.sketch)
-        return vote
+    def _compare(self, layer: str, keys: Collection[str] | None) -> tuple[set[str], list[Vote]]:
+        """The keys of the lessons that have no vote, and the votes that have no lesson."""
+        if keys is None:
+            lessons = {key: (label, origin) for key, label, origin in ham_and_spam(self._database, layer)}
+        else:
+            found = self._log.find(layer, list(keys)).values()
+            lessons = {each.key: (each.label, each.origin) for each in found if each.label != Label.SENT}
+        votes = self._votes.of(layer, keys)
+        standing = {vote.key for vote in votes if vote.key in lessons and agreement.stands(vote, *lessons[vote.key])}
+        return lessons.keys() - standing, [vote for vote in votes if vote.key not in standing]
 
-    def _in_runs(self, new: Sequence[Vote]) -> Iterator[Vote]:
-        runs = Runs(self._votes.latest_unexpected(RECENT_VOTES) if any(vote.run for vote in new) else ())
-        for vote in new:
-            placed = vote._replace(run=runs.run_of(vote.key, vote.sketch)) if vote.run else vote
-            if placed.run and placed.stance != Stance.EXPECTED:
-                runs.add(placed)
-            yield placed
+    def _cast(self, layer: str, keys: Collection[str] | None) -> Iterator[Vote]:
+        """For the lessons that have none. This is the slow part, and needs no transaction."""
+        unvoted = sorted(self._compare(layer, keys)[0])
+        is_alone = bool(unvoted) and self._is_alone(layer)
+        for start in range(0, len(unvoted), SCORED_AT_ONCE):
+            packed = self._log.find(layer, unvoted[start : start + SCORED_AT_ONCE]).values()
+            yield from on_judging_thread(self._weigh, layer, [each.unpack() for each in packed], is_alone)
 
-    def _decided(self, votes: Sequence[Vote]) -> Iterator[Vote]:
-        """Those whose outcome changes. With a vote in a run come all the others in it."""
-        allies = defaultdict(set)
-        for vote in votes:
-            if vote.run and vote.voice != Voice.NONE:
-                allies[vote.run, vote.label].add(vote.layer)
-        voters = self._votes.voters({vote.source for vote in votes if vote.run})
-        for vote in votes:
-            opponents = voters.get((vote.source, Label.HAM if vote.label == Label.SPAM else Label.SPAM), 0)
-            outcome = outcome_of(vote, len(allies[vote.run, vote.label]), opponents)
-            if outcome != vote.outcome:
-                yield vote._replace(outcome=outcome.value if outcome else None)
+    def _is_alone(self, layer: str) -> bool:
+        """Whether the model has nobody else to protect: no other user, and nothing that another has taught."""
+        return (
+            self._users <= 1
+            and self._votes.are_all_from(layer)
+            and self._history.latest_users() <= {split_name(layer)[1]}
+        )
 
-    def _lessons_due(self, keys: Collection[str], withdrawn: Collection[str]) -> list[PackedLesson]:
+    def _weigh(self, layer: str, lessons: Sequence[Lesson], is_alone: bool) -> list[Vote]:
+        with self._engine.current(self._model) as shared:
+            if is_alone or not is_trained(shared):
+                return [_vote(layer, lesson, State.TAKEN) for lesson in lessons]
+            votes = []
+            for lesson, score in zip(lessons, shared.spam.scores([each.extract for each in lessons]), strict=True):
+                state = State.WAITING if agreement.leans_to(lesson.label, score.log_odds) else State.LEFT
+                sketch = agreement.sketch_of(shared.spam, score.wording) if lesson.origin.is_correction else b""
+                votes.append(_vote(layer, lesson, state, sketch))
+            return votes
+
+    def _dissolve_runs(self, new: Sequence[Vote], void: Sequence[Vote]) -> list[Vote]:
+        """Those that have lost a user, or gained an opponent, and no longer prevail. Returns their votes."""
+        shrunk, said = {vote.run for vote in void}, {(vote.source, vote.label) for vote in new}
+        runs = defaultdict(list)
+        for vote in self._votes.agreed(shrunk, {source for source, _ in said}):
+            runs[vote.run].append(vote)
+        opposed = {name for name, run in runs.items() if any((each.source, _other(each)) in said for each in run)}
+        shaken = [run for name, run in runs.items() if name in shrunk | opposed]
+        return self._votes.save(vote._replace(run="") for run in shaken if not self._prevails(run) for vote in run)
+
+    def _form_runs(self, label: Label, new: Sequence[Vote]) -> list[Vote]:
+        claims = [vote for vote in new if vote.sketch and vote.label == label][-SECONDED_AT_ONCE:]
+        others = set(self._votes.unagreed(label, RECENT)) if claims else set()
+        agreed: list[Vote] = []
+        for claim in claims:
+            run = agreement.seconding(claim, sorted(others, key=lambda vote: vote.cast_at))
+            if all((vote.layer, vote.key) != (claim.layer, claim.key) for vote in agreed) and self._prevails(run):
+                others -= set(run)
+                agreed += [vote._replace(run=_digest(claim.layer + claim.key)) for vote in run]
+        return self._votes.save(agreed)
+
+    def _prevails(self, run: Sequence[Vote]) -> bool:
+        """Whether enough users are for it, and on each of its senders more than are against."""
+        if len(run) < agreement.QUORUM:
+            return False
+        voters = self._votes.voters({vote.source for vote in run})
+        keepers = self._keepers(run, only_if_good=True)
+        for vote in run:
+            allies = {each.layer for each in run} | voters[vote.source, vote.label]
+            if len(allies) <= len((voters[vote.source, _other(vote)] | keepers[vote.source]) - allies):
+                return False
+        return True
+
+    def _end_round(self, label: Label) -> list[Vote]:
+        """If it is due. No report passes in it while another user keeps that sender's mail."""
+        if not (least := agreement.least_share(self._votes.waiting_since(label), self._users, time.time())):
+            return []
+        offers = self._votes.waiting(label)
+        self._votes.save(vote._replace(state=State.LEFT) for vote in offers)
+        if label is Label.SPAM:
+            voters = self._votes.voters({vote.source for vote in offers})
+            keepers = self._keepers(offers, only_if_good=False)
+            against = {each: (voters[each, Label.HAM] | keepers[each]) - voters[each, label] for each, _ in [*voters]}
+            offers = [vote for vote in offers if not against[vote.source]]
+        return self._votes.save(vote._replace(state=State.TAKEN) for vote in agreement.within_shares(offers, least))
+
+    def _keepers(self, votes: Sequence[Vote], only_if_good: bool) -> dict[str, set[str]]:
+        """By source: the layers of those who have long had mail from a sender that these votes call spam."""
+        reported = self._lessons_of(vote for vote in votes if vote.label == Label.SPAM)
+        senders = {lesson.unpack().extract.sender for lesson in reported} - {""}
+        keepers = defaultdict(set)
+        for sender, user in self._history.receivers(senders, time.time() - KEEPING_SECONDS, only_if_good):
+            keepers[_digest(sender)].add(layer_name(self._model, user))
+        return keepers
+
+    def _teach(self, keys: set[str], withdrawn: set[str]) -> None:
         """The lesson of a `withdrawn` vote is always replaced, since it may be that user's copy of the message."""
-        log, by_key = self._store.lessons, defaultdict(list)
-        for vote in self._votes.on_messages(keys):
+        by_key = defaultdict(list)
+        for vote in self._votes.on_messages(keys | withdrawn):
             by_key[vote.key].append(vote)
-        wanted = {key: winner for key, votes in by_key.items() if (winner := prevailing(votes))}
-        outdated = []
-        for key, lesson in log.find(self._model, list(keys)).items():
-            is_right = key in wanted and (wanted[key].label, wanted[key].outcome) == (lesson.label, lesson.origin)
+        wanted = {key: winner for key, votes in by_key.items() if (winner := agreement.prevailing(votes))}
+        origins, outdated = {key: str(agreement.shared_origin(vote)) for key, vote in wanted.items()}, []
+        for key, lesson in self._log.find(self._model, [*keys | withdrawn]).items():
+            is_right = key in wanted and (wanted[key].label, origins[key]) == (lesson.label, lesson.origin)
             if Origin(lesson.origin).is_shared and (key in withdrawn or not is_right):
                 outdated.append(key)
             else:  # What was taught to the model itself stays.
                 wanted.pop(key, None)
-        log.take_back(self._model, outdated)
+        self._log.take_back(self._model, outdated)
+        due = (
+            each._replace(label=wanted[each.key].label, origin=origins[each.key], folder=None, teacher=TEACHER)
+            for each in sorted(self._lessons_of(wanted.values()), key=lambda lesson: lesson.key)
+        )
+        self._log.add(self._model, due)
+
+    def _lessons_of(self, votes: Iterable[Vote]) -> list[PackedLesson]:
         by_layer = defaultdict(list)
-        for vote in wanted.values():
+        for vote in votes:
             by_layer[vote.layer].append(vote.key)
-        due = [
-            _as_shared(lesson, Origin(str(wanted[key].outcome)))
-            for layer, theirs in by_layer.items()
-            for key, lesson in log.find(layer, theirs).items()
-        ]
-        return sorted(due, key=lambda lesson: lesson.key)  # Keys are hashes, so this mixes them.
+        return [lesson for layer, keys in by_layer.items() for lesson in self._log.find(layer, keys).values()]
 
 
-def pooled(lessons: Iterable[PackedLesson]) -> list[PackedLesson]:
-    """What a model may learn at once from a heap of users' lessons. Corrections wait for their votes to be counted."""
-    plain = (each for each in lessons if each.label != Label.SENT and not Origin(each.origin).is_correction)
-    return [_as_shared(lesson, Origin(lesson.origin).pooled) for lesson in plain]
+def _vote(layer: str, lesson: Lesson, state: State, sketch: bytes = b"") -> Vote:
+    mail = lesson.extract
+    source = _digest(mail.sender or mail.key)
+    return Vote(layer, mail.key, lesson.label.value, lesson.origin.value, lesson.taught_at, source, state, sketch)
 
 
-def _as_shared(lesson: PackedLesson, origin: Origin) -> PackedLesson:
-    """Without what is the user's own."""
-    return lesson._replace(origin=origin.value, folder=None, teacher=TEACHER)
+def _digest(text: str) -> str:
+    return xxh3_64_hexdigest(text.encode())
 
 
-def _lesson_of(vote: Vote) -> tuple[str, str, str]:
-    return vote.key, vote.label, vote.origin
+def _other(vote: Vote) -> str:
+    return Label.HAM if vote.label == Label.SPAM else Label.SPAM
