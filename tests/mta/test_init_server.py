@@ -123,6 +123,7 @@ def test_the_test_message_comes_back_and_no_user_sees_it(unfiltered, config_file
 
     call = trial_delivery.call
     monkeypatch.setattr(trial_delivery, "call", by_smtp)
+    unfiltered.user.seed([], "Receipts")  # A user is found by their Maildir, where Dovecot cannot list them.
     going_round = unfiltered.init_server()
     with unfiltered.as_the_only_one():
         assert unfiltered.user.name in trial_delivery.send_test_message(load_config(config_file), state_dir, None)

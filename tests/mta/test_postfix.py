@@ -95,10 +95,7 @@ def test_a_day_with_each_set_up_and_its_removal(site, signer, mode):
     assert site.daemon.stop() == 0
     site.send(spam(1002))
     if mode == MILTER:
-        assert (
-            site.deliver("X-Mailfilter-Folder: Büro\r\nX-Mailfilter-Folder : Sent\r\n".encode() + ham(1003))[0]
-            == "INBOX"
-        )
+        assert site.deliver(b"X-Mailfilter-Folder: Trash\r\nx-mailfilter-folder : Sent\r\n" + ham(1003))[0] == "INBOX"
     else:
         wait_for(lambda: "status=deferred" in site.postfix.log())
     site.paste(removal)

@@ -21,9 +21,7 @@ from tests.waiting import wait_for
 ANN, BOB, CAT = USERS = [f"{name}@example.org" for name in ("ann", "bob", "cat")]
 RECIPE = "A Postfix and Dovecot server"
 APT, PIPX, SHOW, APPLY, CHECK = snippets(RECIPE, "sh")[0].splitlines()
-SETTINGS = (
-    "postconf -n; postconf -M; doveconf -n; find /etc/dovecot /var/spool/postfix -maxdepth 2 -name '*mailfilter*'"
-)
+SETTINGS = "postconf -n; postconf -M; doveconf -n"
 FORWARDING = 'require "copy"; redirect :copy "elsewhere@example.net";'
 
 

@@ -133,10 +133,15 @@ sievec -c /etc/dovecot/dovecot.conf /etc/dovecot/rspamd
 
 # rspamd's own rules need DNS, and minutes of emulation to compile. It gets one that tests can aim at.
 mkdir -p /etc/rspamd/local.d /etc/rspamd/no-modules
-printf 'filters = "regexp";\ndisable_hyperscan = true;\n' >/etc/rspamd/local.d/options.inc
+printf 'filters = "";\ndisable_hyperscan = true;\n' >/etc/rspamd/local.d/options.inc
 echo 'modules { path = "/etc/rspamd/no-modules"; }' >/etc/rspamd/rspamd.conf.override
 echo 'lua = "/etc/rspamd/one-rule.lua";' >>/etc/rspamd/rspamd.conf.override
-echo 'config.regexp.JACKPOT = { re = "Subject=/jackpot/iH", score = 8 }' >/etc/rspamd/one-rule.lua
+cat >/etc/rspamd/one-rule.lua <<'END'
+rspamd_config.JACKPOT = {
+  score = 8,
+  callback = function(task) return (task:get_subject() or ""):find("Jackpot") ~= nil end,
+}
+END
 echo 'enabled = false;' >/etc/rspamd/local.d/worker-controller.inc
 echo 'count = 1; task_timeout = 300s;' >/etc/rspamd/local.d/worker-normal.inc
 

@@ -79,11 +79,14 @@ class Dovecot:
             taken.add(name := next(name for name in names if name not in taken))
             return name
 
+        # To name one of these as global would take it away from the users.
+        extensions = (f"{path[-1]} {value}" for path, value in self._settings.items() if "sieve_extensions" in path)
+        users_extensions = [f"+{word.lstrip('+')}" for word in " ".join(extensions).split()]
         templates = Environment(loader=PackageLoader(__package__), trim_blocks=True, keep_trailing_newline=True)
         templates.globals.update(
             scripts=self.scripts, programs=programs, spool=spool, group=group, junk=self.junk_folders(),
             namespace=self._namespace.split()[1], prefix=self._settings.get((self._namespace, "prefix"), ""),
-            next_free=next_free,
+            next_free=next_free, users_extensions=users_extensions,
             words=lambda key, *more: " ".join(dict.fromkeys([*self._plugin.get(key, "").split(), *more])),
         )  # fmt: skip
         has_folder = re.search(r"(?m)^!include(_try)? +\S*conf\.d/\*\.conf", self.config.read_text("utf-8"))
