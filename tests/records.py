@@ -1,5 +1,6 @@
 """What a watcher would have left in the store."""
 
+import secrets
 import time
 
 from mailfilter.lesson import Label, Lesson, Origin
@@ -29,3 +30,14 @@ def account(name, more=""):
     """Its config, for tests in which nothing connects."""
     login = f'host = "127.0.0.1"\nsecurity = "none"\nuser = "{name}"\npassword_command = "false"'
     return f'[[account]]\nname = "{name}"\n{login}\n{more}\n'
+
+
+def record_outcomes(store, count, action="junked", said=None, *, days=0, score=0.999, **fields):
+    """Decisions on made-up messages. `said` is the label and origin of the lesson that the user then gave on each."""
+    verdict = "spam" if action in ("junked", "tagged") else "unsure" if score > 0.5 else "ham"
+    template = decision(1, action, at=days_ago(days), score=score, verdict=verdict, **fields)
+    entries = [template._replace(key=secrets.token_hex(16)) for _ in range(count)]
+    store.history.record(entries)
+    if said:
+        taught = lesson(spam(1), *said, teacher=template.account)
+        store.lessons.add(template.model, [taught._replace(key=entry.key) for entry in entries])

@@ -1,22 +1,25 @@
 """What `allow` and `block` share."""
 
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import config_path, model_name, open_state, read_config, state_dir
+from mailfilter.cli.prompts import confirm
 from mailfilter.config.filter import check_senders
 from mailfilter.daemon.lock import is_daemon_running
 from mailfilter.engine.chores import REFRESH_SECONDS
 from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.judge.lists import tidy
 from mailfilter.mail.printable import printable
-from mailfilter.status.outcomes import effect_of, owner_name
+from mailfilter.status.listing import effect_of, owner_name, question_on
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("senders", nargs="*", metavar="SENDER", help="an address or a domain; with none, show the list")
     parser.add_argument("--remove", action="store_true", help="take them off the list")
+    parser.add_argument("--yes", action="store_true", help="do not ask before listing all of a mail provider")
 
 
 def edit(name: SenderList, args: Namespace) -> None:
@@ -28,6 +31,10 @@ def edit(name: SenderList, args: Namespace) -> None:
         raise UsageError("name the sender to remove")
     config, owner = read_config(args), model_name(args) if args.model or args.user else EVERYONE
     patterns, configured = dict.fromkeys(map(tidy, args.senders)), list(map(tidy, getattr(config.filter, name)))
+    new = [] if args.remove else [ListedSender(owner, pattern, name) for pattern in patterns]
+    for question in () if args.yes else filter(None, map(question_on, new)):
+        if not (sys.stdin.isatty() and confirm(question)):
+            raise UsageError("nothing was changed" if sys.stdin.isatty() else f"{question}? Then add --yes")
     with open_state(args, config) as store:
         lists = SenderLists(store.database)
         stored = lists.all()
@@ -37,11 +44,12 @@ def edit(name: SenderList, args: Namespace) -> None:
         old = [each for each in lists.overruled_by(owner, patterns) if each.list == name or not args.remove]
         if args.remove and (missing := sorted(patterns.keys() - {each.pattern for each in old})):
             raise MailfilterError(_why_not_removed(ListedSender(owner, missing[0], name), stored, configured, args))
-        lists.exchange(old, [] if args.remove else [ListedSender(owner, pattern, name) for pattern in patterns])
+        lists.exchange(old, new)
+        stored = lists.all()
     if is_daemon_running(state_dir(args)):
         time.sleep(REFRESH_SECONDS)  # So that it is in force when we say so.
-    for pattern in patterns:
-        print(printable(f"Took {pattern} off the {name} list." if args.remove else effect_of(name, pattern)))
+    removals = [f"Took {pattern} off the {name} list." for pattern in patterns]
+    print(*map(printable, [effect_of(each, stored, config.filter) for each in new] or removals), sep="\n")
 
 
 def _why_not_removed(wanted: ListedSender, stored: list[ListedSender], configured: list[str], args: Namespace) -> str:

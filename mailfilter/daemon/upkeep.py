@@ -5,9 +5,9 @@ from datetime import date, timedelta
 
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import Chore, following_lessons
-from mailfilter.status import CHART_DAYS
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
+from mailfilter.store.history import TALLY_DAYS
 from mailfilter.teach.door import maintain
 
 TIDY_SECONDS = 60.0
@@ -41,7 +41,7 @@ class Upkeep:
         while store.history.expire(oldest) and not self._stopping.is_set():
             pass
         HeldLessons(store.database).expire(oldest)
-        store.history.merge_tallies(today - timedelta(CHART_DAYS))
+        store.history.merge_tallies(today - timedelta(TALLY_DAYS))
         for model, extent in store.lessons.extents().items():
             if self._maintained.get(model) != (extent.head, today) and not self._stopping.is_set():
                 self._maintained[model] = extent.head, today  # First, so that one bad model cannot starve the rest.

@@ -16,7 +16,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.status.wording import percent
 from mailfilter.store import Store, open_store
-from mailfilter.store.history import CORRECTIONS, DECISIONS, Action, Entry
+from mailfilter.store.history import DECISIONS, Action, Entry
 
 ACCOUNT = "demo"
 USER = "you@example.org"
@@ -71,7 +71,7 @@ class Story:
         pitch = Letter("pitch")
         self._arrives(pitch, "INBOX")
         self._client.drag(pitch, "INBOX", "Junk")
-        self._await_entry(pitch, CORRECTIONS)
+        self._await_entry(pitch, frozenset({Action.REPORTED}))
         _show("  you drag it to Junk, and the filter learns from that")
 
         _heading("Its sibling comes from another address, and follows it")

@@ -11,7 +11,7 @@ from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry, first_extr
 from mailfilter.store.mailbox import JUNK, sort_targets
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
 
-_INTO_JUNK = AS_SPAM | {Action.REPORTED, Action.POSSIBLY_GOOD}
+_INTO_JUNK = AS_SPAM | {Action.REPORTED, Action.POSSIBLY_GOOD, Action.IN_JUNK}
 _EITHER_WAY = (Action.CONFIRMED, Action.RESTORED, Action.UNDONE)
 
 
@@ -50,12 +50,16 @@ class MessageHistory(NamedTuple):
         return request.target if request and self.whereabouts.is_moving else self.place
 
     @property
+    def last_moved_at(self) -> float:
+        """By the filter, or in a mail client."""
+        return max((entry.at for entry in self.entries if entry.reason != ON_PAGE), default=0)
+
+    @property
     def home(self) -> str:
         """Where it belongs if it is good mail."""
         if self.destination == JUNK:
             request = self.whereabouts.request
-            last_drag = max((entry.at for entry in self.entries if entry.reason != ON_PAGE), default=0)
-            return request.home if request and request.home and request.asked_at >= last_drag else INBOX
+            return request.home if request and request.home and request.asked_at >= self.last_moved_at else INBOX
         set_aside_in = {entry.folder for entry in self.entries if entry.action == Action.SET_ASIDE}
         return INBOX if self.destination in set_aside_in else self.destination
 

@@ -11,45 +11,25 @@ from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_account
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import Label
-from mailfilter.status import CHART_DAYS
 from mailfilter.status.outcomes import move_notices
-from mailfilter.status.self_tests import Question, questions_of, self_test_words
+from mailfilter.status.results import FEW, Counts, Record, Results, expectation
+from mailfilter.status.self_tests import Question, questions_of
 from mailfilter.status.stolen_logins import stolen_login_notices
 from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store import Store
 from mailfilter.store.held import HeldLessons
-from mailfilter.store.history import AS_FOLDER, AS_SPAM, CORRECTIONS, DECISIONS
+from mailfilter.store.history import TALLY_DAYS
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons.queries import folder_counts
 from mailfilter.store.lessons.roster import Roster
 
 LISTED = 10  # Of more accounts, models or notices than this, people are given a summary.
 
-MOST_SELF_TESTS = 3  # Each loads its model.
-
 SURGE_MESSAGES = 20  # Fewer than this in two days is no surge, whatever is usual.
 SURGE_RISE = 0.35  # In the share of mail that is junked.
 SURGE_FACTOR = 5  # In the number junked a day.
 ASSUMED_SHARE, ASSUMED_WEIGHT = 0.4, 20  # Stands in for the usual share while there is little history.
-IN_MAILBOX_SURGE = (
-    "Look at `mailfilter history --action junked`; if good mail is among it, see `mailfilter undo --help`."
-)
-IN_TRANSIT_SURGE = (
-    "Look at `mailfilter history --action tagged --action rejected --clues`; "
-    "if good mail is among it, look for the cause in `mailfilter history --action learned`."
-)
-
-
-class Counts(msgspec.Struct):
-    judged: int
-    junked: int
-    filed: int
-    corrected: int
-
-    @classmethod
-    def of(cls, actions: Counter[str]) -> "Counts":
-        return cls(*(sum(actions[each] for each in kind) for kind in (DECISIONS, AS_SPAM, AS_FOLDER, CORRECTIONS)))
 
 
 class AccountStatus(msgspec.Struct):
@@ -78,13 +58,14 @@ class ModelStatus(msgspec.Struct):
     needs_spam: int
     folders: dict[str, int]
     users: int  # Those with a layer of their own over it.
-    self_test: str = ""
+    self_test: str = ""  # What to expect, while there is no record.
 
 
 class Status(msgspec.Struct):
     daemon_running: bool
     store_problem: str = ""
-    days: int = CHART_DAYS
+    days: int = TALLY_DAYS
+    results: Results | None = None
     accounts: list[AccountStatus] = []
     listeners: list[ListenerStatus] = []
     models: list[ModelStatus] = []
@@ -93,10 +74,11 @@ class Status(msgspec.Struct):
 
 def read_status(store: Store, config: Config, daemon: DaemonState, account: str = "", model: str = "") -> Status:
     """Of one account or one model if either is named, or else of everything."""
-    totals = store.history.totals(first_day())
+    record = Record(store, config, account)
+    totals, results = record.by_source(), record.results()
     accounts = [each for each in account_statuses(store, config, totals) if account in ("", each.name)]
     listeners = [
-        ListenerStatus(name, section.listen, Counts.of(totals.get(name, Counter())), config.transit.shadow)
+        ListenerStatus(name, section.listen, Counts.of(totals[name]), config.transit.shadow)
         for name, section in config.transit_listeners.items()
         if not account
     ]
@@ -106,7 +88,8 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
     own_logs = {log_of_account(config, each) for each in config.account if each.name == account}
     models = [_model_status(store, name, users.get(name, 0), min(own_logs, default=name)) for name in sorted(names)]
     models = [each for each in models if each.name in (model, *in_use) or each.ham + each.spam + each.sent]
-    status = Status(daemon == "running", accounts=accounts, listeners=listeners, models=models)
+    models.sort(key=lambda each: each.name != DEFAULT_MODEL)
+    status = Status(daemon == "running", results=results, accounts=accounts, listeners=listeners, models=models)
     for each in accounts:
         each.questions = questions_of(store, each.name)
     status.attention = [
@@ -114,19 +97,16 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         *(stolen_login_notices(store) if listeners else ()),
         *_account_notices(status),
         *move_notices(store, account),
-        *_surge_notices(store, status),
+        *_surge_notices(store, [*accounts, *listeners]),
         *lesson_notices(status, config),
         *_held_notices(store, names, own_logs),
     ]
     return status
 
 
-def add_self_tests(engine: Engine, status: Status) -> None:
-    """A model that is at odds with an inbox gets none: how it does on its lessons would mislead."""
-    disputed = {account.model for account in status.accounts if account.questions}
-    for model in sorted(status.models, key=lambda model: model.name != DEFAULT_MODEL)[:MOST_SELF_TESTS]:
-        if model.name not in disputed:
-            model.self_test = self_test_words(engine, model.name)
+def add_expectation(engine: Engine, status: Status) -> None:
+    if status.models and status.results and status.results.total.judged < FEW:
+        status.models[0].self_test = expectation(engine, status.models[0].name)
 
 
 def status_without_store(problem: str, config: Config, daemon_running: bool) -> Status:
@@ -135,10 +115,6 @@ def status_without_store(problem: str, config: Config, daemon_running: bool) -> 
         f"from the model that it last loaded. The cause: {problem}"
     )
     return Status(daemon_running, problem, attention=[outage if config.store.url else problem])
-
-
-def first_day() -> date:
-    return date.today() - timedelta(CHART_DAYS - 1)
 
 
 def account_statuses(store: Store, config: Config, totals: dict[str, Counter[str]]) -> list[AccountStatus]:
@@ -199,21 +175,20 @@ def _held_notices(store: Store, models: set[str], own_logs: set[str]) -> Iterato
         )
 
 
-def _surge_notices(store: Store, status: Status) -> Iterator[str]:
+def _surge_notices(store: Store, sources: list[AccountStatus | ListenerStatus]) -> Iterator[str]:
     yesterday = date.today() - timedelta(1)
     totals = store.history.totals(yesterday)
-    sources: list[AccountStatus | ListenerStatus] = [*status.accounts, *status.listeners]
     for source in sources:
         recent = Counts.of(totals.get(source.name, Counter()))
         if recent.junked < SURGE_MESSAGES:
             continue
-        days = store.history.daily(source.name, first_day())
+        days = store.history.daily(source.name, date.today() - timedelta(TALLY_DAYS - 1))
         earlier = [Counts.of(actions) for day, actions in days.items() if day < str(yesterday)]
         if is_surge(recent, earlier):
-            advice = IN_TRANSIT_SURGE if isinstance(source, ListenerStatus) else IN_MAILBOX_SURGE
+            actions = "tagged --action rejected --clues" if isinstance(source, ListenerStatus) else "junked"
             yield (
                 f"{source.name}: an unusual surge of junking, {recent.junked:,} of {counted(recent.judged, 'message')} "
-                f"since yesterday. Filtering goes on. {advice}"
+                f"since yesterday. Filtering goes on. Look for good mail in `mailfilter history --action {actions}`."
             )
 
 

@@ -7,11 +7,9 @@ from mailfilter.lesson import INBOX, Label
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.history import Action
-from mailfilter.store.layer_names import split_name
 from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
 from mailfilter.store.mailbox.requests import State
 from mailfilter.store.mailbox.whereabouts import Whereabouts
-from mailfilter.store.sender_lists import SenderList
 
 FAILURE_SECONDS = 86400  # For so long a failed move needs attention.
 OVERDUE_SECONDS = 30
@@ -28,7 +26,7 @@ def outcome(action: str, verdict: str | None, folder: str | None) -> str:
         return "spam, passed in shadow"
     if action == Action.CONFIRMED and verdict == Label.SPAM:
         return "confirmed spam"
-    return action.replace("-", " ")
+    return "junked by others" if action == Action.IN_JUNK else action.replace("-", " ")
 
 
 def folder_name(folder: str) -> str:
@@ -42,20 +40,6 @@ def where(whereabouts: Whereabouts) -> str:
         return place
     state = "Could not be moved" if request.state == State.FAILED else "Waiting to be moved"
     return f"{place} {state} to {folder_name(request.target)}{f': {request.cause}' if request.cause else ''}."
-
-
-def effect_of(name: str, pattern: str) -> str:
-    """Of adding a sender to a list."""
-    if name == SenderList.ALLOW:
-        return f"Allowed {pattern}: new mail from there is kept, unless it is plainly forged."
-    under = "" if "@" in pattern else " and the names under it"
-    return f"Blocked {pattern}{under}: new mail from there is spam."
-
-
-def owner_name(owner: str) -> str:
-    """Of a list."""
-    model, user = split_name(owner)
-    return user or (f"the model {model}" if model else "everyone")
 
 
 def unfulfilled_moves(store: Store, account: str) -> list[MoveRequest]:

@@ -2,8 +2,6 @@
 
 import msgspec
 
-from mailfilter.engine import Engine
-from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.mailbox.hold_offs import HoldOffs
 
@@ -14,17 +12,6 @@ class Question(msgspec.Struct):
     key: str
     sender: str
     subject: str
-
-
-def self_test_words(engine: Engine, model: str) -> str:
-    """Empty while the model is too young to act. This loads the model."""
-    test = engine.self_test(model)
-    if not (test and test.ham and test.spam):
-        return ""
-    return (
-        f"Tested on your own mail, as if each sender were new, it would have junked {test.junked} of "
-        f"{counted(test.ham, 'good message')} and caught {test.caught / test.spam:.0%} of {test.spam} spam."
-    )
 
 
 def hold_off_words(store: Store, account: str) -> str:

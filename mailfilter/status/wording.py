@@ -41,6 +41,8 @@ _REASONS = {
     "trained": "taught with train or a Maildir",
     "reported": "you moved it to Junk",
     "rescued": "you took it out of Junk",
+    "doubted-reported": "you moved it to Junk, and the filter has a question about that",
+    "doubted-rescued": "you took it out of Junk, and the filter has a question about that",
     "filed": "you filed it",
     "found": "it was there at the first start",
     "kept": "it stayed where it was",
@@ -58,6 +60,11 @@ _REASONS = {
 
 def because(reason: str) -> str:
     return _REASONS.get(reason, reason)
+
+
+def label_name(label: str | None) -> str:
+    """Or a verdict's."""
+    return {"ham": "good mail", "sent": "sent mail"}.get(label or "", str(label))
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from enum import StrEnum
+from itertools import count, islice, takewhile
 from typing import Any, NamedTuple
 
 from mailfilter.mail.extract import Extract
@@ -36,17 +37,22 @@ CREATE TABLE tallies (
 );
 """
 
+TALLY_DAYS = 30  # Counts are shown for this long, and kept by the day.
 LONG_AGO = date.min  # The day under which expired tallies are added up.
 DELETE_BATCH = 5000  # Rows. Other work gets the database between batches.
+SIFTED = 500  # Entries at a time, in the search for one recipient's.
 
 _ADD_TO_TALLY = "ON CONFLICT (day, account, action) DO UPDATE SET count = tallies.count + excluded.count"
 ON_PAGE = "web"  # The reason of what is done on the status page.
 _SAME_MESSAGE = "{0}.in_mailbox = 1 AND {0}.key = history.key AND {0}.account = history.account"
-# Nothing has followed the entry, bar what was done on the status page and undone there.
-STANDS = (
-    f"in_mailbox = 1 AND NOT EXISTS (SELECT 1 FROM history AS later WHERE {_SAME_MESSAGE.format('later')} "
-    f"AND later.id > history.id AND NOT (later.reason = '{ON_PAGE}' AND EXISTS (SELECT 1 FROM history AS undone "
-    f"WHERE {_SAME_MESSAGE.format('undone')} AND undone.id >= later.id AND undone.action = 'undone')))"
+# What was done on the status page and undone there counts for nothing.
+_IS_UNDONE = (
+    f"{{0}}.reason = '{ON_PAGE}' AND EXISTS (SELECT 1 FROM history AS undone WHERE {_SAME_MESSAGE.format('undone')} "
+    "AND undone.id >= {0}.id AND undone.action = 'undone')"
+)
+_IS_LATEST = (
+    f"NOT EXISTS (SELECT 1 FROM history AS later WHERE {_SAME_MESSAGE.format('later')} AND later.id > history.id "
+    f"AND NOT ({_IS_UNDONE.format('later')})) AND NOT ({_IS_UNDONE.format('history')})"
 )
 
 
@@ -62,6 +68,7 @@ class Action(StrEnum):
     SET_ASIDE = "set-aside"  # Moved to the folder for unsure mail.
     RECOVERED = "recovered"  # Others put it in Junk, and the filter brought it back.
     POSSIBLY_GOOD = "possibly-good"  # Others put it in Junk, where it stays, but it looks good.
+    IN_JUNK = "in-junk"  # Others put it there, and the filter has nothing to say against that.
     TRIAL = "trial"  # A dry run's decision. Its verdict and folder tell what would have been done.
     REPORTED = "reported"
     RESCUED = "rescued"
@@ -74,7 +81,6 @@ class Action(StrEnum):
 AS_SPAM = frozenset({Action.JUNKED, Action.TAGGED, Action.REJECTED})
 AS_FOLDER = frozenset({Action.FILED, Action.LABELLED})
 DECISIONS = AS_SPAM | AS_FOLDER | {Action.KEPT, Action.PASSED, Action.SET_ASIDE, Action.RECOVERED}
-CORRECTIONS = frozenset({Action.REPORTED, Action.RESCUED, Action.REFILED})
 
 
 class Entry(NamedTuple):
@@ -115,6 +121,9 @@ class Entry(NamedTuple):
         """Whether the message is in an IMAP account, where it can be corrected."""
         return self.extract is not None or self.action not in (*DECISIONS, Action.TRIAL, Action.SENT_SPAM)
 
+    def is_for(self, search: Search) -> bool:
+        return self.account == search.account or search.recipient in map(user_of, self.recipients.split())
+
 
 COLUMNS = ", ".join(Entry._fields)
 
@@ -136,7 +145,7 @@ class History:
             # Sorted, so that two machines lock the same rows in the same order.
             self._database.execute_many(
                 f"INSERT INTO tallies VALUES (?, ?, ?, ?) {_ADD_TO_TALLY}",
-                [(str(day), account, action, count) for (day, account, action), count in sorted(counts.items())],
+                [(str(day), account, action, total) for (day, account, action), total in sorted(counts.items())],
             )
 
     def search(
@@ -144,13 +153,18 @@ class History:
     ) -> list[Entry]:
         """Newest first."""
         condition, parameters = matching(search, account, actions)
-        return self._entries(f"{condition} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?", [*parameters, limit, skip])
+        sql = f"{condition} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
+        if not search.recipient:
+            return self._entries(sql, [*parameters, limit, skip])
+        batches = (self._entries(sql, [*parameters, SIFTED, start]) for start in count(0, SIFTED))
+        found = (each for batch in takewhile(bool, batches) for each in batch if each.is_for(search))
+        return list(islice(found, skip, skip + limit))
 
     def standing(self, search: Search, account: str, actions: Collection[str]) -> list[Entry]:
         """Entries on mail in a mailbox that nothing has followed, oldest first, without their extracts."""
-        condition, parameters = matching(search, account, actions)
+        condition, parameters = matching(search._replace(is_latest=True), account, actions)
         columns = COLUMNS.replace(", extract", ", NULL")
-        return self._entries(f"{condition} AND {STANDS} ORDER BY at, id", parameters, columns)
+        return self._entries(f"{condition} AND in_mailbox = 1 ORDER BY at, id", parameters, columns)
 
     def of_message(self, account: str, key: str) -> list[Entry]:
         """Oldest first."""
@@ -229,8 +243,8 @@ class History:
         condition, parameters = _of(account)
         sql = f"SELECT {column}, action, sum(count) FROM tallies WHERE day >= ? AND {condition} GROUP BY 1, 2"
         tallied: dict[str, Counter[str]] = {}
-        for group, action, count in self._database.query(sql, [str(since), *parameters]):
-            tallied.setdefault(group, Counter())[action] = int(count)
+        for group, action, total in self._database.query(sql, [str(since), *parameters]):
+            tallied.setdefault(group, Counter())[action] = int(total)
         return tallied
 
 
@@ -246,4 +260,5 @@ def _of(account: str) -> tuple[str, list[Any]]:
 def matching(search: Search, account: str, actions: Collection[str] = ()) -> tuple[str, list[Any]]:
     wanted = list(map(str, actions))
     parts = [_of(account), (f"action IN ({placeholders(wanted)})" if wanted else "TRUE", wanted), search.as_sql("at")]
+    parts += [(_IS_LATEST, [])] if search.is_latest else []
     return " AND ".join(sql for sql, _ in parts), [value for _, values in parts for value in values]

@@ -1,10 +1,10 @@
-"""The mail that waits for the user's look: decisions on mail in a mailbox that nothing has followed."""
+"""The mail that waits for the user's look, and the mistakes that they have found."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from mailfilter.store.database import Database
-from mailfilter.store.history import COLUMNS, STANDS, Entry, matching
+from mailfilter.store.history import AS_SPAM, COLUMNS, DECISIONS, Entry, matching
 from mailfilter.store.searching import Search
 
 MOST_COUNTED = 1000
@@ -17,23 +17,23 @@ class ReviewList(StrEnum):
     TRIAL = "trial"
 
 
-class _Definition(NamedTuple):
-    condition: str
-    order: str
-
-
+# The condition and the order of each.
 _LISTS = {
-    ReviewList.JUNKED: _Definition("action IN ('junked', 'tagged')", "score, id"),
-    ReviewList.UNSURE: _Definition("verdict = 'unsure' AND action IN ('kept', 'set-aside')", "id DESC"),
-    ReviewList.POSSIBLY_GOOD: _Definition("action = 'possibly-good'", "score, id"),
-    ReviewList.TRIAL: _Definition("action = 'trial' AND (verdict = 'spam' OR folder IS NOT NULL)", "id DESC"),
+    ReviewList.JUNKED: ("in_mailbox = 1 AND action IN ('junked', 'tagged')", "score, id"),
+    ReviewList.UNSURE: ("in_mailbox = 1 AND verdict = 'unsure' AND action IN ('kept', 'set-aside')", "id DESC"),
+    ReviewList.POSSIBLY_GOOD: ("in_mailbox = 1 AND action = 'possibly-good'", "score, id"),
+    ReviewList.TRIAL: ("action = 'trial' AND (verdict = 'spam' OR folder IS NOT NULL)", "id DESC"),
 }
+
+_CORRECTS = "taken_back IS NULL AND (origin IN ('reported', 'rescued') OR (origin = 'kept' AND label = 'spam'))"
 
 # Each list has an index that holds all that is tested, since the rows themselves are large.
 TABLES = "".join(
-    f"CREATE INDEX history_{name.name.lower()} ON history ({order}, account, key, at, words) "
-    f"WHERE in_mailbox = 1 AND {condition};"
+    f"CREATE INDEX history_{name.name.lower()} ON history ({order}, account, key, at, words) WHERE {condition};"
     for name, (condition, order) in _LISTS.items()
+)
+TABLES += (
+    f"CREATE INDEX lessons_on_mistakes ON lessons (taught_at, model, key, origin, label, teacher) WHERE {_CORRECTS};"
 )
 
 # History tells of an answer only once its move is made.
@@ -41,6 +41,15 @@ _IS_ANSWERED = (
     "EXISTS (SELECT 1 FROM imap_requests AS asked WHERE asked.account = history.account AND asked.key = history.key "
     "AND asked.state != 'done' AND asked.stamp = '' AND asked.asked_at > history.at)"
 )
+
+
+class Mistake(NamedTuple):
+    origin: str  # Of the lesson that shows it. Spam that is "kept" there, though we let it through, was deleted unread.
+    account: str  # If the decision is not on record, whoever taught the lesson.
+    at: float  # Of the decision, or else of the lesson.
+    is_on_record: bool = False
+    verdict: str | None = None  # None unless the message was scored.
+    score: float = 0
 
 
 class Review:
@@ -53,7 +62,7 @@ class Review:
     def entries(self, name: ReviewList, search: Search, limit: int, skip: int = 0) -> list[Entry]:
         """Junk comes with the likeliest mistakes first, and the rest with the newest."""
         ids, parameters = self._ids(name, search)
-        sql = f"SELECT {COLUMNS} FROM history WHERE id IN ({ids} LIMIT ? OFFSET ?) ORDER BY {_LISTS[name].order}"
+        sql = f"SELECT {COLUMNS} FROM history WHERE id IN ({ids} LIMIT ? OFFSET ?) ORDER BY {_LISTS[name][1]}"
         return [Entry(*row) for row in self._database.query(sql, [*parameters, limit, skip])]
 
     def count(self, name: ReviewList) -> int:
@@ -61,7 +70,33 @@ class Review:
         ids, parameters = self._ids(name, Search())
         return int(self._database.query(f"SELECT count(*) FROM ({ids} LIMIT {MOST_COUNTED}) AS few", parameters)[0][0])
 
+    def mistakes(self, since: float) -> list[Mistake]:
+        """Lessons that stand and contradict the decision on their message. So what was undone or is doubted is none."""
+        sql = (
+            "SELECT lessons.model, lessons.key, origin, teacher, taught_at, account, at, action, reason, verdict, "
+            "score FROM lessons LEFT JOIN history ON in_mailbox = 1 AND history.key = lessons.key "
+            f"AND (history.model = lessons.model OR account = teacher) AND action IN {tuple(map(str, DECISIONS))} "
+            f"WHERE {_CORRECTS} AND taught_at >= ? ORDER BY id"
+        )
+        latest = {(model, key): rest for model, key, *rest in self._database.query(sql, [since])}
+        found = []
+        for origin, teacher, taught_at, account, at, action, reason, verdict, score in latest.values():
+            if action is None and origin != "kept":
+                found.append(Mistake(origin, teacher, taught_at))
+            elif action and at >= since and (origin == "rescued") == (action in AS_SPAM):
+                scored = (verdict, score) if score and reason != "untrained" else ()
+                found.append(Mistake(origin, account, at, True, *scored))
+        return [each for each in found if self._account in ("", each.account)]
+
+    def scores(self, name: ReviewList, since: float) -> list[float]:
+        """Of all that has come onto a list, answered or not."""
+        wanted, parameters = matching(Search(since=since), self._account)
+        scored = "score > 0" if name is ReviewList.JUNKED else "score > 0 AND reason != 'untrained'"
+        sql = f"SELECT score FROM history WHERE {_LISTS[name][0]} AND {wanted} AND {scored}"
+        return [score for (score,) in self._database.query(sql, parameters)]
+
     def _ids(self, name: ReviewList, search: Search) -> tuple[str, list[Any]]:
-        (condition, order), (wanted, parameters) = _LISTS[name], matching(search, self._account)
-        tests = f"{condition} AND {wanted} AND {STANDS} AND NOT {_IS_ANSWERED}"
+        condition, order = _LISTS[name]
+        wanted, parameters = matching(search._replace(is_latest=True), self._account)
+        tests = f"{condition} AND {wanted} AND NOT {_IS_ANSWERED}"
         return f"SELECT id FROM history WHERE {tests} ORDER BY {order}", parameters

@@ -11,6 +11,7 @@ MAX_WORDS = 12  # Further words of a search are ignored.
 MAX_LINE_BYTES = 2000  # PostgreSQL indexes no row of over 2,704.
 
 _ACCENT = re.compile("[\u0300-\u036f]")
+_BRACKETED = re.compile(r"<([^\s<>@]+@[^\s<>@]+)>")
 _STROKED = str.maketrans("øłđ", "old")  # Unicode does not take these for accented letters.
 _QUOTE = re.compile('["`\u00ab\u00b4\u00bb\u02bc\u2018-\u201f\u2039\u203a]')
 
@@ -35,19 +36,21 @@ class Search(NamedTuple):
     since: float | None = None
     until: float | None = None
     is_unsure: bool = False  # Only for decisions.
-    recipient: str = ""  # The same: a user whom mail in transit was for.
+    is_latest: bool = False  # The same: one entry for each message.
+    recipient: str = ""  # The same: a user whom mail in transit was for. SQL finds some others too.
     account: str = ""  # Whose mailbox counts as that user's too.
 
     def as_sql(self, time_column: str) -> tuple[str, list[Any]]:
-        tests = [_has_word(word) for word in self.text.split()[:MAX_WORDS]]
+        words = _BRACKETED.findall(self.text) or self.text.split()  # Of "Name <address>", the name may differ.
+        tests = [_has_word(word) for word in words[:MAX_WORDS]]
         if self.key:  # A range, for the index. Keys are hexadecimal.
             tests += [("key >= ? AND key < ?", [self.key, self.key + "g"])]
         if self.model:
             layers = self.model + SEPARATOR
             tests += [("(model = ? OR substr(model, 1, ?) = ?)", [self.model, len(layers), layers])]
         if self.recipient:
-            test, patterns = _has_recipient(self.recipient)
-            tests += [(f"(account = ? OR {test})", [self.account, *patterns])]
+            values = [self.account, may_have_recipient(self.recipient)]
+            tests += [("(account = ? OR recipients LIKE ? ESCAPE '!')", values)]
         tests += [(f"{time_column} >= ?", [self.since])] if self.since is not None else []
         tests += [(f"{time_column} < ?", [self.until])] if self.until is not None else []
         tests += [("verdict = 'unsure'", [])] if self.is_unsure else []
@@ -58,15 +61,6 @@ def may_have_recipient(user: str) -> str:
     """A pattern that fits every list of recipients with this user in it, and some without."""
     local, at, domain = map(_literally, user.partition("@"))
     return f"%{local}%{at}{domain}%"
-
-
-def _has_recipient(user: str) -> tuple[str, list[Any]]:
-    """With a `+detail` only as the sole recipient, since a wildcard could run on into the next address or a domain."""
-    local, at, domain = map(_literally, user.partition("@"))
-    is_named = "' ' || recipients || ' ' LIKE ? ESCAPE '!'"
-    has_detail = "recipients LIKE ? ESCAPE '!' AND recipients NOT LIKE ? AND recipients NOT LIKE ?"
-    patterns = [f"% {local}{at}{domain} %", f"{local}+%{at}{domain}", "% %", f"%{at}%@%"]
-    return f"({is_named} OR ({has_detail}))", patterns
 
 
 def _has_word(word: str) -> tuple[str, list[Any]]:

@@ -14,7 +14,7 @@ from mailfilter.errors import UsageError
 from mailfilter.lesson import INBOX, Label
 from mailfilter.store import Store
 from mailfilter.store.held import HeldLessons
-from mailfilter.store.history import ON_PAGE, Action, Entry
+from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry
 from mailfilter.store.lessons.queries import search_lessons
 from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests, sort_targets
 from mailfilter.store.mailbox.folders import Folders
@@ -34,6 +34,7 @@ class Press(NamedTuple):
     before: Sequence[MessageHistory]
     began: float
     ended: float
+    targets: dict[str, str]  # Where it sent each message, by key.
     held: set[str]  # The keys of the lessons that the guard has held back.
 
 
@@ -42,6 +43,7 @@ class _Move(NamedTuple):
     action: Action
     target: str
     home: str
+    source: str = ""
 
 
 def folders_of(store: Store, account: str) -> list[str]:
@@ -70,17 +72,18 @@ def correct(
         moves.append(_Move(message, _action(message, target), target, home))
     with teaching(engine, deeds, account, model) as learned:
         _send(store, model, moves)
-    return Press(account, model, messages, began, time.time(), learned.held)
+    sent_to = {move.message.extract.key: move.target for move in moves}
+    return Press(account, model, messages, began, time.time(), sent_to, learned.held)
 
 
 def reverse(engine: Engine, press: Press) -> None:
-    """Give each message the place and the lesson that it had. A lesson that has been taught since stays."""
-    store, (account, model, before, began, ended, held) = engine.store, press
-    places = {message.extract.key: (message.destination, message.home) for message in before}
+    """Give each message the place and the lesson that it had. What the user has moved or taught since stays."""
+    store, (account, model, before, began, ended, sent_to, held) = engine.store, press
+    places = {each.extract.key: (each.destination, each.home, sent_to[each.extract.key]) for each in before}
     with store.transaction():
         for key in places:
             MoveRequests(store.database).drop_failed(account, key)
-        now = histories_of(store, account, places)
+        now = [each for each in histories_of(store, account, places) if each.last_moved_at < began]
         _send(store, model, [_Move(message, Action.UNDONE, *places[message.extract.key]) for message in now])
         HeldLessons(store.database).remove(model, held)
     searches = [Search(key=key, since=began, until=ended) for key in places]
@@ -93,10 +96,15 @@ def put_back(store: Store, moves: Sequence[Entry]) -> None:
     requests = []
     for move in moves:
         target, verdict = (JUNK, Label.SPAM) if move.action == Action.RECOVERED else (INBOX, None)
+        source = JUNK if move.action in AS_SPAM else move.folder or INBOX
         entry = move._replace(action=Action.RESTORED, reason="undo", verdict=verdict, score=None, folder=None)
-        requests.append(MoveRequest(move.account, move.key, target, entry=pack_entry(entry), asked_at=time.time()))
+        requests.append(_request(entry, target, source))
     with store.transaction():
         MoveRequests(store.database).ask(requests)
+
+
+def _request(entry: Entry, target: str, source: str, home: str = "") -> MoveRequest:
+    return MoveRequest(entry.account, entry.key, target, "", pack_entry(entry), time.time(), home=home, source=source)
 
 
 def _action(message: MessageHistory, target: str) -> Action:
@@ -106,16 +114,15 @@ def _action(message: MessageHistory, target: str) -> Action:
 
 
 def _send(store: Store, model: str, moves: Sequence[_Move]) -> None:
-    """Request each move that is needed. Where none is, the action has happened already."""
+    """Request each move that is needed. For mail that is in place or gone, the action has happened already."""
     requests, entries, now = MoveRequests(store.database), [], time.time()
-    for message, action, target, home in moves:
+    for message, action, target, home, source in moves:
         account, mail, whereabouts = message.entries[-1].account, message.extract, message.whereabouts
         verdict, folder = (Label.SPAM, None) if target == JUNK else (Label.HAM, None if target == INBOX else target)
         entry = Entry.on(mail, account, model, action, ON_PAGE)._replace(at=now, verdict=verdict, folder=folder)
-        is_deleted_spam = target == JUNK and whereabouts.folder is None and not whereabouts.is_moving
-        if is_deleted_spam or (target == message.place and not whereabouts.is_moving):
+        if not whereabouts.is_moving and (whereabouts.folder is None or target == message.place):
             requests.drop_failed(account, mail.key)
             entries.append(entry)
         else:
-            requests.ask([MoveRequest(account, mail.key, target, entry=pack_entry(entry), asked_at=now, home=home)])
+            requests.ask([_request(entry, target, source, home)])
     store.history.record(entries)

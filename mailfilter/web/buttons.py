@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from mailfilter.config.filter import is_sender
+from mailfilter.config.filter import FilterSettings, is_sender
 from mailfilter.errors import UsageError
 from mailfilter.judge.lists import tidy
 from mailfilter.lesson import Label
-from mailfilter.status.outcomes import effect_of, folder_name
+from mailfilter.status.listing import effect_of, question_on
+from mailfilter.status.outcomes import folder_name, unfulfilled_moves
 from mailfilter.status.wording import counted
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Entry
+from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
 from mailfilter.teach.door import release_held
@@ -79,9 +81,12 @@ def list_sender(visit: Visit, form: Form) -> Confirmation:
         text = f"Took {pattern} off the list."
     elif choice in list(SenderList):
         old, new = lists.overruled_by(owner, [pattern]), [ListedSender(owner, pattern, choice)]
-        text = effect_of(choice, pattern)
-    else:
-        raise UsageError("The form is incomplete.")
+        if not form.get("sure") and (question := question_on(new[0])):
+            return Confirmation(f"{question}?", choices=[choice], fields={"sender": pattern, "sure": "yes"})
+        stored = [each for each in lists.all() if each not in old and (not visit.scope or each.owner == owner)]
+        text = effect_of(new[0], stored, FilterSettings() if visit.scope else visit.config.filter)
+    else:  # Enter was pressed in the field.
+        return Confirmation(f"Allow or block {pattern}?", choices=list(SenderList), fields={"sender": pattern})
 
     def exchange(out: list[ListedSender], into: list[ListedSender]) -> None:
         lists.exchange(out, into)
@@ -95,6 +100,12 @@ def list_sender(visit: Visit, form: Form) -> Confirmation:
     return Confirmation(text, undo=undo)
 
 
+def dismiss(visit: Visit, form: Form) -> Confirmation:
+    for request in unfulfilled_moves(visit.store, visit.scope or form.get("account", "")):
+        MoveRequests(visit.store.database).drop_failed(request.account, request.key)
+    return Confirmation("Dismissed the moves that failed.")
+
+
 def _named(entries: Sequence[Entry]) -> str:
     return f"“{entries[0].subject[:80] or '(no subject)'}”" if len(entries) == 1 else counted(len(entries), "message")
 
@@ -103,4 +114,5 @@ BUTTONS: dict[str, Callable[[Visit, Form], Confirmation]] = {
     "correct": correct,
     "release": release,
     "list": list_sender,
+    "dismiss": dismiss,
 }

@@ -1,7 +1,7 @@
 """What the latest presses of buttons came to. They are kept in memory, since Undo is for the moment after."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from mailfilter.store.history import Entry
@@ -13,6 +13,8 @@ class Confirmation(NamedTuple):
     text: str
     entries: Sequence[Entry] = ()  # The page adds where these messages are.
     undo: Callable[[], "Confirmation"] | None = None
+    choices: Sequence[str] = ()  # If it is a question about a sender: its buttons, and what they send.
+    fields: Mapping[str, str] = {}
 
 
 class Confirmations:

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from mailfilter.config.filter import is_sender
@@ -13,9 +12,8 @@ from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import StoreError, UsageError
 from mailfilter.judge.lists import is_one_address, tidy
 from mailfilter.mail.unsubscribing import unsubscribe_link
-from mailfilter.status import CHART_DAYS
 from mailfilter.status.comparison import DAYS, compare
-from mailfilter.status.health import Counts, add_self_tests, first_day, read_status
+from mailfilter.status.health import add_expectation, read_status
 from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.outcomes import unfulfilled_moves, where
 from mailfilter.status.reasons import reasons
@@ -56,19 +54,16 @@ class View(NamedTuple):
 
 def overview(visit: Visit, view: View) -> dict[str, Any]:
     store, review = visit.store, Review(visit.store.database, view.account)
-    by_day = store.history.daily(view.account, first_day())
-    days = [first_day() + timedelta(offset) for offset in range(CHART_DAYS)]
-    recent = store.history.search(Search(view.q), view.account, (), RECENT_ROWS + 1, view.skip)
+    actions = () if view.q else set(Action) - {Action.IN_JUNK}  # It takes a search to find another filter's spam.
+    recent = store.history.search(Search(view.q, is_latest=True), view.account, actions, RECENT_ROWS + 1, view.skip)
     previews = {name: review.entries(name, Search(), PREVIEW_ROWS) for name in ReviewList}
     moves = _latest_entries(visit, [(each.account, each.key) for each in unfulfilled_moves(store, view.account)])
     status = read_status(store, visit.config, "running", view.account)
-    add_self_tests(visit.engine, status)
+    add_expectation(visit.engine, status)
     asked = _latest_entries(visit, [(each.name, ask.key) for each in status.accounts for ask in each.questions])
     status.attention += [] if visit.scope else reload_notices(visit.state_dir)
     return {
         "status": status,
-        "total": Counts.of(sum(by_day.values(), Counter())),
-        "days": [(day, Counts.of(by_day.get(str(day), Counter()))) for day in days],
         "questions": [row for row in rows_of(store, asked, visit.accounts) if _is_unanswered(row)],
         "moves": rows_of(store, moves, visit.accounts),
         "previews": {name: rows_of(store, entries, visit.accounts) for name, entries in previews.items() if entries},

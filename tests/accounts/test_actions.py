@@ -87,16 +87,17 @@ def test_requests_that_cannot_be_met_are_dropped(site):
 
 def test_the_digest_comes_once_a_day_and_is_neither_judged_nor_learned(site):
     user = site.user
-    site.configure({"filter": {"block": ["*.example", "mailfilter.invalid"]}}, digest=True, settle_days=0)
+    site.configure({"filter": {"block": ["mailfilter.invalid"]}}, digest=True, settle_days=0)
+    site.seed().run_once()
+    before = user.messages("INBOX")
+    assert len(before) == 30
+    user.deliver(spam(1001, subject="Prize\x1b[2J at http://prize.example/claim"))
     site.run_once()
-    assert user.messages("INBOX") == []
-    user.deliver(spam(1, subject="Prize\x1b[2J at http://prize.example/claim"))
+    user.deliver(spam(1002))
     site.run_once()
-    user.deliver(spam(2))
-    site.run_once()
-    [digest] = user.messages("INBOX")
+    [digest] = set(user.messages("INBOX")) - set(before)
     text = email.message_from_bytes(digest, policy=email.policy.default).get_content()
-    assert "promo1@deals1.example" in text
+    assert extract(spam(1001)).sender in text
     assert "\x1b" not in text and "http://" not in text
     user.move(digest, "INBOX", "Junk")
     site.run_once()

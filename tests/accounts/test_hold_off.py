@@ -74,7 +74,6 @@ def test_a_model_of_old_good_mail_holds_off_until_a_few_answers_put_it_right(sit
     assert any("is holding off" in each and "80 of the 80 newest" in each for each in status["attention"])
     asked = [question["key"] for question in status["accounts"][0]["questions"]]
     assert len(asked) == ALIKE
-    assert not status["models"][0]["self_test"]
     assert all(key[:8] in command_of("status") for key in asked)
     assert "holding off" in command_of("sweep")
     assert len(site.user.messages("Junk")) == 120

@@ -61,7 +61,7 @@ def test_what_is_brought_back_and_what_is_listed(site, rescue, brought_back):
         assert (user.folder_of(message), site.actions(message)) == expected, name
         assert site.lesson(message) is None
     assert len(listed(site)) == len(good) - len(brought_back)
-    assert (site.actions(spam(1000)), site.lesson(spam(1000))) == ([], ("spam", "kept", None))
+    assert (site.actions(spam(1000)), site.lesson(spam(1000))) == (["in-junk"], ("spam", "kept", None))
 
 
 def test_good_mail_that_was_in_junk_before_us_is_listed_and_stays(site):

@@ -1,5 +1,6 @@
 """`allow` and `block`."""
 
+import pexpect
 import pytest
 
 from mailfilter.store.layer_names import layer_name
@@ -58,3 +59,43 @@ def test_lists_count_in_classify_and_survive_a_backup(trained, command, tmp_path
     command("export", tmp_path / "backup")
     command("import", tmp_path / "backup", "--state-dir", tmp_path / "new")
     assert command("classify", tmp_path / "mail.eml", "--state-dir", tmp_path / "new").startswith("ham")
+
+
+@pytest.mark.parametrize("name", ["allow", "block"])
+@pytest.mark.parametrize("wide", ["*", "*@*", "*.com", "Gmail.com", "@gmx.de", "*@outlook.*"])
+def test_a_whole_provider_is_listed_only_when_confirmed(command, name, wide):
+    assert "add --yes" in command(name, "a.example", wide, status=2)
+    assert "is empty" in command(name)
+    command(name, "--yes", wide)
+    assert "Took" in command(name, "--remove", wide)
+
+
+@pytest.mark.parametrize(("answer", "listed"), [("", "The block list is empty.\n"), ("yes", "gmail.com\n")])
+def test_a_terminal_is_asked(terminal, config, command, answer, listed):
+    config.parent.mkdir()
+    config.touch()
+    asking = terminal("block", "ann@gmail.com", "gmail.com")
+    asking.expect("everyone at gmail.com, friends included")
+    asking.sendline(answer)
+    asking.expect(pexpect.EOF)
+    assert command("block").endswith(listed)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "told", "sender", "reason"),
+    [
+        ("allow ann@a.example", "block a.example", "Still allowed: ann@a.example.", "ann@a.example", "allowed"),
+        ("block ann@a.example", "allow a.example", "Still blocked: ann@a.example.", "ann@a.example", "blocked"),
+        ("allow b.a.example", "block a.example", "Still allowed: b.a.example.", "x@b.a.example", "allowed"),
+        ("allow *.example", "block a.example", "no effect while *.example is allowed", "x@a.example", "allowed"),
+        ("block a.example", "allow *.example", "No longer blocked: a.example.", "x@a.example", "allowed"),
+        ("allow a.example", "block ann@a.example", "is spam.\n", "ann@a.example", "blocked"),
+        ("allow a.example --model default", "block a.example", "is spam.\n", "x@a.example", "blocked"),
+        ("allow a.example --for bo@b.example", "block a.example", "(for bo@b.example).", "x@a.example", "blocked"),
+    ],
+)
+def test_a_confirmation_tells_truly_of_the_other_list(command, tmp_path, first, then, told, sender, reason):
+    command(*first.split())
+    assert told in command(*then.split())
+    (tmp_path / "mail").write_bytes(ham(1, sender=sender))
+    assert f'"{reason}"' in command("classify", "--json", tmp_path / "mail")

@@ -23,26 +23,6 @@ def test_says_what_a_new_model_still_needs(engine, command):
     assert "needs 16 more good messages and 2 more spam" in command("status")
 
 
-def test_shows_health_mail_and_lessons(trained, status, command):
-    actions = ["junked"] * 3 + ["tagged", "filed", "kept", "kept", "rescued", "reported", "confirmed"]
-    trained.store.history.record([decision(number, action) for number, action in enumerate(actions)])
-    trained.store.history.record([decision(99, at=days_ago(40))])
-    record(trained, [lesson(ham(100), "ham", "filed", "Chöre")])
-    trained.store.health.report("home")
-    assert command("status").splitlines() == [
-        "Daemon: not running",
-        "Account home: ok, last scan just now, model default",
-        "  in 30 days: 7 messages, 4 junked, 1 filed, 2 corrected",
-        "Model default: lessons from 41 ham, 40 spam and 0 sent",
-        "  Tested on your own mail, as if each sender were new, it would have junked 0 of 39 good messages"
-        " and caught 100% of 39 spam.",
-        "  folder lessons: Chöre 1",
-        "",
-        "Nothing needs attention.",
-    ]
-    assert status()["accounts"][0]["mail"] == {"judged": 7, "junked": 4, "filed": 1, "corrected": 2}
-
-
 def test_an_account_that_fails_or_falls_silent_needs_attention(trained, status, command):
     assert "daemon is not running" in status()["attention"][0]
     trained.store.health.report("home", "a message was stepped over", despite=True)

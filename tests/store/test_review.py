@@ -42,7 +42,7 @@ def test_a_message_is_where_its_copy_was_last_seen(store):
     messages.save([Known(entry.key, "stamp", JUNK, "filter", entry.at)])
     messages.place([Place("Spam", 7, entry.key)])
     assert whereabouts_of(store.database, "home", [entry.key])[entry.key].folder == "Spam"
-    messages.mark_empty("Spam", messages.newest_uids("Spam", 10))
+    messages.mark_empty("Spam", messages.newest_uids("Spam", 10), due=0)
     assert whereabouts_of(store.database, "home", [entry.key])[entry.key].folder is None
 
 

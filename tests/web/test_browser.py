@@ -7,19 +7,24 @@ docs/status-page.png is the light `first` of them.
 import random
 import re
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
 
 from mailfilter.store.history import Action
+from mailfilter.store.layer_names import layer_name
 from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.messages import Messages, Place
+from mailfilter.store.searching import Search
+from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import record
 from tests.mailbag import compose, first_lessons, ham, spam
-from tests.records import days_ago, decision, lesson
+from tests.records import days_ago, decision, lesson, record_outcomes
 from tests.web.page import serving_page
 
 MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -27,12 +32,19 @@ MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</scri
 
 def record_a_month(store):
     chance, entries = random.Random(4), []
+    record = partial(record_outcomes, store, model="home")
     for day in range(29, -1, -1):
-        counts = {"kept": chance.randint(14, 34), "filed": chance.randint(4, 14), "junked": chance.randint(8, 20)}
-        counts["reported"] = chance.randint(0, 1 + day // 5)
-        actions = [action for action, count in counts.items() for _ in range(count)]
-        entry = decision(1, at=days_ago(day + 0.05), model="home", score=1.0)
-        entries += [entry._replace(action=action) for action in actions]
+        for count, action, said, score in [
+            (chance.randint(14, 34), "kept", None, 0.01),
+            (chance.randint(4, 14), "filed", None, 0.01),
+            (chance.randint(8, 20) - day // 6, "junked", None, 1.0),
+            (chance.randint(0, 1 + day // 6), "kept", ("spam", "reported"), 0.3),
+            (chance.randint(0, 1 + day // 9), "kept", ("spam", "kept"), 0.3),
+            (day in (17, 26), "junked", ("ham", "rescued"), 1.0),
+        ]:
+            record(count, action, said, days=day + 0.05, score=score)
+    store.database.query("DELETE FROM history WHERE key NOT IN (SELECT key FROM lessons)")  # Their counts stay.
+    entries += [each._replace(action="rescued") for each in store.history.search(Search(), "home", ["junked"])]
     for minutes, sender, subject, action, score, folder in [
         (55, "Garden Centre <news@garden.example>", "Spring offers from the garden centre", "junked", 0.9912, "Junk"),
         (41, "Parcel Desk <fees@parcels.example>", "Your parcel is waiting: pay the fee", "junked", 0.9954, "Junk"),
@@ -134,7 +146,7 @@ def test_every_page_fits_and_can_be_read(open_page, engine, tmp_path, scheme, wi
     page.get_by_role("button", name="Block sender").click()
     page.get_by_role("link", name="Senders").click()
     page.get_by_label("Address or domain").fill("friends.example")
-    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Allow").click()
     expect(page.locator("#senders .badge")).to_have_text(["blocked", "allowed"])
     check("senders")
 
@@ -184,6 +196,96 @@ def test_a_long_list_is_paged_and_an_action_keeps_the_place_in_it(open_page, eng
     page.locator("#ticked").get_by_role("button", name="Not spam").click()
     expect(page.get_by_role("status")).to_contain_text("Marked 56 messages as not spam.")
     expect(page.get_by_role("link", name="Junked 200")).to_be_visible()
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def test_a_press_keeps_the_ticks_and_moves_the_focus_to_the_next_message(open_page):
+    page = open_page()
+    page.get_by_role("link", name="Junked").click()
+    rows = page.locator("#review li")
+    rows.last.get_by_role("checkbox").check()
+    page.keyboard.press("Enter")  # This presses no button.
+    rows.nth(1).get_by_role("button", name="Spam", exact=True).focus()
+    press(page, "Enter")
+    expect(rows).to_have_count(2)
+    expect(rows.nth(1)).to_contain_text("Final notice")
+    expect(rows.nth(1).get_by_role("button", name="Spam", exact=True)).to_be_focused()
+    expect(rows.last.get_by_role("checkbox")).to_be_checked()
+    expect(page.locator(":checked")).to_have_count(1)
+
+    page.get_by_role("link", name="Close").click()
+    expect(page.get_by_role("status")).to_have_count(0)
+    expect(rows.last.get_by_role("checkbox")).to_be_checked()
+
+
+def test_senders_are_listed_only_on_purpose_and_exceptions_are_named(open_page, engine, tmp_path):
+    def enter(sender, button=None):
+        page.get_by_label("Address or domain").fill(sender)
+        if button:
+            page.locator("#senders").get_by_role("button", name=button).focus()
+        press(page, "Enter")
+        return page.get_by_role("status")
+
+    def answer(name):
+        page.keyboard.press("Tab")  # The question has the focus.
+        expect(page.locator("aside button").first).to_be_focused()
+        page.locator("aside").get_by_text(name, exact=True).focus()
+        press(page, "Enter")
+
+    page, listed = open_page(viewport={"width": 360, "height": 640}), SenderLists(engine.store.database).all
+    page.get_by_role("link", name="Senders").click()
+    expect(enter("ann@gmail.com")).to_have_text("Allow or block ann@gmail.com?")
+    assert listed() == []
+    page.screenshot(path=tmp_path / "question.png")
+    answer("Allow")
+    expect(enter("*", "Block")).to_contain_text("That would block everyone, friends included.")
+    answer("Cancel")
+    expect(enter("gmail.com", "Block")).to_contain_text("everyone at gmail.com")
+    assert listed() == [("", "ann@gmail.com", "allow")]
+    answer("Block")
+    expect(page.get_by_role("status")).to_contain_text("Still allowed: ann@gmail.com.")
+    expect(page.locator("#senders .badge")).to_have_text(["allowed", "blocked"])
+
+
+def test_search_takes_a_pasted_sender_and_shows_a_message_once(open_page, engine):
+    message = ham(9, subject="Photos from the weekend", sender="Kit Larsen <kit@friends.example>")
+    engine.store.history.record([decision(message, action, model="home") for action in ("rescued", "refiled")])
+    page = open_page()
+    for pasted in ("Kit Larsen <kit@friends.example>", '"Larsen, Kit"<Kit@friends.example>,', "photos"):
+        page.get_by_role("searchbox").fill(pasted)
+        press(page, "Enter")
+        expect(page.locator("#recent li .badge")).to_have_text(["refiled"])
+
+
+def test_notices_have_links_and_no_backticks(open_page, engine):
+    record_outcomes(engine.store, 500)
+    engine.store.health.report("home", "run `mailfilter sign-in <home>`")
+    page = open_page()
+    assert "`" not in page.inner_text("body")
+    expect(page.locator(".notice code")).to_have_text(["mailfilter sign-in <home>"])
+    page.locator(".notice").get_by_role("link", name="the Junked list").click()
+    expect(page.locator("#review li")).to_have_count(100)
+
+
+def test_mail_in_transit_is_in_the_trial_and_on_its_users_page(open_page, engine):
+    def delivery(subject, recipients):
+        return decision(1, "trial", account="milter", subject=subject, recipients=recipients, extract=None)
+
+    mine = [
+        delivery("Mine 1", "bo+shop@example.org cy@example.org"),
+        delivery("Mine 2", "al@a.example bo+x@example.org"),
+    ]
+    engine.store.history.record([*mine, *[delivery("Other", "bo+shop@other.example cy@example.org")] * 600])
+    page = open_page()
+    page.get_by_role("link", name="Trial 602").click()
+    expect(page.locator("#review li").first).to_contain_text("trial: would junk")
+    token = WebTokens(engine.store.database).issue(layer_name("default", "bo@example.org"))
+    page.goto(urljoin(page.url, f"/?token={token}"))
+    expect(page.locator("#recent .subject")).to_have_text(["Mine 2", "Mine 1"])
 
 
 def test_a_visitor_without_a_link_is_told_how_to_get_one(browser, engine, state_dir, config_file):

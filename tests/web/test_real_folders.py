@@ -1,5 +1,7 @@
 """What the page says in Chromium, beside the real folders on Dovecot, with the real daemon between them."""
 
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect
 
@@ -47,6 +49,16 @@ def troubles():
     return set()
 
 
+@contextmanager
+def unless(is_noticed, troubles):
+    """Keeps the daemon from seeing what happens meanwhile."""
+    troubles.update([] if is_noticed else ["slow"])
+    try:
+        yield
+    finally:
+        troubles.clear()
+
+
 @pytest.fixture
 def proxy(server, troubles):
     class Troubled(Quirks):
@@ -54,6 +66,7 @@ def proxy(server, troubles):
             return b"NO [UNAVAILABLE] down for maintenance" if "down" in troubles else None
 
         def command(self, command):
+            wait_for(lambda: "slow" not in troubles)
             return command.replace(b"UID MOVE", b"UID NONSENSE") if "no moves" in troubles else command
 
     with quirk_proxy(server.port, Troubled) as running:
@@ -115,7 +128,8 @@ def test_buttons_and_undo_move_the_real_message(desk, site):
     desk.press("Undo")
     expect(desk.page.locator("#confirmed")).to_have_text("2: In Junk.")
     assert [(site.user.folder_of(each), site.lesson(each)) for each in junked] == [("Junk", None)] * 3
-    desk.comes_to_say("Junked 3", "nav")
+    expect(desk.page.locator("nav")).to_contain_text("Junked 3")
+    expect(desk.page.locator("#review li .where")).to_have_text(["In Junk."] * 3)
 
     wronged = site.user.deliver(ham(1004, sender="new@example.net"), "Junk")
     desk.go("review?list=possibly-good")
@@ -148,18 +162,59 @@ def test_a_blocked_sender_is_junked_at_once_and_until_undo(desk, site):
     received(site, ham(1002, sender="offers@mail.shop.example"), "INBOX")
 
 
-def test_a_move_that_fails_is_told_with_its_cause(desk, site):
-    message = received(site, spam(1000), "Junk")
-    desk.open(message)
-    site.user.move(message, "Junk", "Trash")
-    desk.comes_to_say(GONE)
-    desk.press("Not spam")
-    failure = "Could not be moved to the inbox: it is no longer in the inbox, Junk or a kept folder."
-    desk.agrees(message, f"{GONE} {failure}", "Trash")
-    expect(desk.page.locator(".badge")).to_have_text(["junked", "junked"])
+@pytest.mark.parametrize("is_noticed", [True, False])
+def test_undo_on_deleted_mail_raises_no_alarm(desk, site, troubles, is_noticed):
+    desk.open(message := received(site, ham(1000), "INBOX"))
+    desk.press("Spam")
+    desk.agrees(message, "In Junk.", "Junk")
+    with unless(is_noticed, troubles):
+        site.user.move(message, "Junk", "Trash")
+        if is_noticed:
+            desk.comes_to_say(GONE)
+        desk.press("Undo")
+    expect(desk.page.locator("[data-moving]")).to_have_count(0)
+    expect(desk.page.locator("#where")).to_contain_text(GONE)
+    assert (site.user.folder_of(message), site.lesson(message)) == ("Trash", None)
     desk.go()
-    expect(desk.page.locator("#verdict")).to_have_text("Needs attention")
-    expect(desk.page.locator("#moves")).to_contain_text(failure)
+    desk.comes_to_say("All is well", "#verdict")
+
+
+@pytest.mark.parametrize("is_noticed", [True, False])
+@pytest.mark.parametrize(("button", "pressed_to", "dragged_to"), [("Spam", "Junk", "Choir"), ("File", "Choir", "Junk")])
+def test_undo_leaves_what_the_user_has_since_dragged(desk, site, troubles, is_noticed, button, pressed_to, dragged_to):
+    desk.open(message := received(site, ham(1000), "INBOX"))
+    desk.page.get_by_label("Folder").select_option("Choir")
+    desk.press(button)
+    desk.agrees(message, f"In {pressed_to}.", pressed_to)
+    with unless(is_noticed, troubles):
+        site.user.move(message, pressed_to, dragged_to)
+        wait_for(lambda: not is_noticed or len(site.actions(message)) == 3)
+        desk.press("Undo")
+    expect(desk.page.locator("[data-moving]")).to_have_count(0)
+    expect(desk.page.locator("#where")).to_contain_text(f"In {dragged_to}.")
+    assert site.user.folder_of(message) == dragged_to
+    assert site.lesson(message)[0] == ("spam" if dragged_to == "Junk" else "ham")
+
+
+def test_an_undone_press_is_not_counted(desk, site):
+    desk.open(message := received(site, ham(1000), "INBOX"))
+    desk.press("Spam")
+    desk.agrees(message, "In Junk.", "Junk")
+    desk.page.goto(desk.page.url.replace("message?", "?"))
+    expect(desk.page.locator("#results")).to_contain_text("1 reported")
+    desk.press("Undo")
+    expect(desk.page.locator("#results")).to_contain_text("0 reported")
+    expect(desk.page.locator("#recent .where")).to_have_text(["In the inbox."])
+
+
+def test_search_finds_what_another_filter_put_in_junk(desk, site):
+    site.user.deliver(spam(1000, subject="Newly junked"), "Junk")
+    for message, words in [(spam(7), extract(spam(7)).sender), (spam(1000, subject="Newly junked"), "newly")]:
+        desk.go(f"?q={words}")
+        desk.comes_to_say("In Junk.", "#recent")
+        desk.page.locator("#recent a.subject").click()
+        desk.press("Not spam")
+        desk.agrees(message, "In the inbox.", "INBOX")
 
 
 def test_moves_wait_while_the_server_is_down_or_refuses_them(desk, site, proxy, troubles):
@@ -188,3 +243,7 @@ def test_moves_wait_while_the_server_is_down_or_refuses_them(desk, site, proxy, 
     desk.agrees(kept, "In the inbox. Could not be moved to Choir: there is no such folder.", "INBOX")
     desk.open(junked)
     desk.agrees(junked, "In the inbox.", "INBOX")
+    desk.go()
+    expect(desk.page.locator("main")).to_contain_text("1 requested move could not be made")
+    desk.press("Dismiss")
+    expect(desk.page.locator("main")).not_to_contain_text("could not be")

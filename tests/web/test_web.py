@@ -134,7 +134,9 @@ def test_a_button_teaches_and_is_recorded_once_the_move_is_made(holder, engine, 
 
 
 def test_paging_reaches_every_decision_once(holder, engine):
-    engine.store.history.record([MINE._replace(subject=f"Number {number}.", action="kept") for number in range(45)])
+    engine.store.history.record(
+        [MINE._replace(subject=f"Number {number}.", key=f"{number:032x}", action="kept") for number in range(45)]
+    )
     get, path, seen = holder(), "/?q=number", []
     while path:
         text = get(path).text
@@ -239,13 +241,12 @@ def test_a_user_without_an_account_sees_their_own_mail_in_transit(port, engine, 
     assert command("block") == "shop.example  (for bo@example.org)\n"
 
 
-def test_an_account_that_holds_off_asks_first_and_hides_its_self_test(holder, engine):
-    assert "it would have junked 0 of" in holder(HOME)("/").text
+def test_an_account_that_holds_off_asks_first(holder, engine):
     question = decision(ham(700, subject="Disputed"), "kept", account=HOME, verdict="unsure", reason="holding-off")
     engine.store.history.record([question])
     HoldOffs(engine.store.database).save(HOME, InboxTest(40, None, 20, 10, [question.key], [question.key]))
-    first, _, rest = holder(HOME)("/").text.partition('id="health"')
-    assert ("Is this spam?" in first, "Disputed" in first, "it would have junked" in rest) == (True, True, False)
+    first = holder(HOME)("/").text.partition('id="health"')[0]
+    assert ("Is this spam?" in first, "Disputed" in first) == (True, True)
     holder(HOME)("/correct", button(question))
     assert "Is this spam?" not in holder(HOME)("/").text
 

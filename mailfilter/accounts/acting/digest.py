@@ -9,17 +9,19 @@ from email.utils import formatdate, make_msgid
 from itertools import chain
 
 from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.config.account import Account
 from mailfilter.imap.failures import Refused
+from mailfilter.judge import Reason
 from mailfilter.lesson import INBOX
 from mailfilter.mail.extract import extract
 from mailfilter.mail.printable import printable
-from mailfilter.status.wording import counted
+from mailfilter.status.results import Record
+from mailfilter.status.wording import counted, percent
 from mailfilter.store.clock import DAY
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.messages import Hand, Known
 from mailfilter.store.review import Review, ReviewList
-from mailfilter.store.searching import SHORT_KEY, Search
-from mailfilter.teach.presses import UNDOABLE
+from mailfilter.store.searching import Search
 
 LISTED = 20
 DOMAIN = "mailfilter.invalid"
@@ -37,12 +39,13 @@ def send_digest(box: Mailbox) -> None:
     review, lately = Review(box.store.database, box.account.name), Search(since=last or now - DAY)
     sections = {
         POSSIBLY_GOOD: review.entries(ReviewList.POSSIBLY_GOOD, lately, LISTED),
-        JUNKED: review.entries(ReviewList.JUNKED, lately, LISTED),
+        JUNKED: [each for each in review.entries(ReviewList.JUNKED, lately, LISTED) if each.reason != Reason.BLOCKED],
         RECOVERED: box.store.history.standing(lately, box.account.name, [Action.RECOVERED])[-LISTED:],
     }
     if not (count := sum(map(len, sections.values()))):
         return
-    message = compose_digest(sections, box.account.name, box.account.spam_action == "tag")
+    results = Record(box.store, box.context.config, box.account.name).results().lines()
+    message = compose_digest(results, sections, box.account)
     key = extract(message).key
     with box.transaction():
         box.messages.save([Known(key, key, INBOX, Hand.DIGEST, now)])
@@ -55,14 +58,14 @@ def send_digest(box: Mailbox) -> None:
         box.say(logging.INFO, f"added a digest of {count} to the inbox")
 
 
-def compose_digest(sections: Mapping[str, Sequence[Entry]], account_name: str, is_tagging: bool) -> bytes:
+def compose_digest(results: list[str], sections: Mapping[str, Sequence[Entry]], account: Account) -> bytes:
     """The sections are by heading."""
-    lines = []
+    lines = [*(line.replace("`", "") for line in results), ""]
     for heading, entries in sections.items():
         if entries:
-            lines += [heading.format(account=account_name), "", *chain.from_iterable(map(_lines_on, entries))]
-    rescue = "move it to one of your folders" if is_tagging else "move it out of Junk"
-    lines.append(f"If good mail was taken for spam, {rescue}: the filter learns from that.")
+            lines += [heading.format(account=account.name), "", *chain.from_iterable(map(_lines_on, entries))]
+    rescue = "move it to one of your folders" if account.spam_action == "tag" else "move it out of Junk"
+    lines.append(f"To rescue good mail, {rescue}. The filter then keeps such mail from that sender.")
     message = EmailMessage(SMTP)
     message["From"] = f"mailfilter <digest@{DOMAIN}>"
     message["Subject"] = f"Junk digest: {counted(sum(map(len, sections.values())), 'message')} to look over"
@@ -75,10 +78,9 @@ def compose_digest(sections: Mapping[str, Sequence[Entry]], account_name: str, i
 
 def _lines_on(entry: Entry) -> list[str]:
     return [
-        f"{time.strftime('%a %d %b %H:%M', time.localtime(entry.at))}, score {entry.score:.4f}",
+        f"{time.strftime('%a %d %b %H:%M', time.localtime(entry.at))}, {percent(entry.score or 0)} spam",
         f"  From:    {_harmless(entry.sender) or '(no sender)'}",
         f"  Subject: {_harmless(entry.subject) or '(no subject)'}",
-        *([f"  Undo:    mailfilter undo {entry.key[:SHORT_KEY]}"] if entry.action in UNDOABLE else []),
         "",
     ]
 

@@ -3,7 +3,7 @@
 Neither kind is ever learned as spam. Only a message that is new to us gets an opinion, so none is brought back twice.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, auto
 
 from mailfilter.accounts.acting.moves import Mover
@@ -52,18 +52,16 @@ def from_acquaintances(box: Mailbox, junk: Sequence[Extract]) -> set[str]:
     return {mail.key for mail, judgement in _judged(box, junk) if _is_from_acquaintance(judgement)}
 
 
-def list_old_junk(box: Mailbox, junk: Sequence[Extract]) -> None:
+def list_old_junk(box: Mailbox, junk: Sequence[Extract], taught: Collection[str]) -> None:
     """Of what was in Junk before us. Nobody knows who put it there, so none is brought back."""
     decider, spam_lessons = _decider(box), _spam_lessons(box)
-    entries = [
-        decider.entry(mail, judgement, Action.POSSIBLY_GOOD)
-        for mail, judgement in _judged(box, junk)
-        if opinion_of(judgement, "off", box.policy, spam_lessons) is Opinion.POSSIBLY_GOOD
-        and not box.store.history.of_message(box.account.name, mail.key)
-    ]
+    entries, unlisted = [], [mail for mail in junk if not box.store.history.of_message(box.account.name, mail.key)]
+    for mail, judgement in _judged(box, unlisted):
+        is_junk = mail.key in taught or opinion_of(judgement, "off", box.policy, spam_lessons) is Opinion.JUNK
+        entries.append(decider.entry(mail, judgement, Action.IN_JUNK if is_junk else Action.POSSIBLY_GOOD))
     with box.transaction():
         box.store.history.record(entries)
-    box.announce(entries)
+    box.announce([each for each in entries if each.action == Action.POSSIBLY_GOOD])
 
 
 class JunkJudge:
@@ -97,6 +95,7 @@ class JunkJudge:
             opinion = self._allowing_for_the_user(opinion, judgement, sightings[place])
             if opinion is Opinion.JUNK:
                 known[place.key] = known[place.key]._replace(due=box.next_due())
+                listed.append(decider.entry(mail[place][0], judgement, Action.IN_JUNK))
             elif opinion is Opinion.POSSIBLY_GOOD:
                 listed.append(decider.entry(mail[place][0], judgement, Action.POSSIBLY_GOOD))
             else:

@@ -17,7 +17,7 @@ from mailfilter.lesson import INBOX
 from mailfilter.store.history import Action
 from mailfilter.store.mailbox.intents import Intent, is_decision, unpack_entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
-from mailfilter.store.mailbox.requests import OPEN, State
+from mailfilter.store.mailbox.requests import OPEN, PLACED, State
 
 MAX_REFUSALS = 5  # In one pass. More mean that the folder is the trouble, not the messages.
 
@@ -132,7 +132,7 @@ class Mover:
         if not rest or results[-1].refused:
             return _together(results)
         if is_overtaken or any(place.awaits == Awaits.DEPARTURE for place in places):
-            results.append(self._abandon(rest, Hand.USER, "you have placed it since"))
+            results.append(self._abandon(rest, Hand.USER, PLACED))
         elif first.target not in self._box.folders:
             results.append(self._abandon(rest, Hand.SERVER, "there is no such folder"))
         elif is_decision(first.entry) and any(is_handled(self._cut_short[intent]) for intent in rest):

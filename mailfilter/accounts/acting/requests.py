@@ -7,7 +7,7 @@ from mailfilter.accounts.mailbox import Mailbox
 from mailfilter.lesson import INBOX
 from mailfilter.store.mailbox import JUNK
 from mailfilter.store.mailbox.messages import Hand, Known, Place
-from mailfilter.store.mailbox.requests import State
+from mailfilter.store.mailbox.requests import GONE, PLACED, MoveRequest, State
 from mailfilter.store.searching import SHORT_KEY
 
 BATCH = 250
@@ -35,10 +35,10 @@ def take_requests(box: Mailbox, mover: Mover) -> bool:
         destination = request.target if request.target in (JUNK, INBOX) else box.layout.target_named(request.target)
         if request.key in mover.unfinished:
             outcomes.append((State.BEGUN, "an earlier move of it is unfinished"))
-        elif request.stamp and request.key in known and not is_sweepable(known[request.key]):
-            outcomes.append((State.FAILED, "it has been placed since"))
+        elif request.key in known and _is_overtaken(box, request, known[request.key]):
+            outcomes.append((State.FAILED, PLACED))
         elif destination is None or request.key not in copies:
-            cause = "it is no longer in the inbox, Junk or a kept folder" if destination else "there is no such folder"
+            cause = GONE if destination else "there is no such folder"
             box.say(logging.WARNING, f"cannot move {request.key[:SHORT_KEY]} to {request.target!r}: {cause}")
             outcomes.append((State.FAILED, cause))
         else:
@@ -53,6 +53,16 @@ def take_requests(box: Mailbox, mover: Mover) -> bool:
         for request, outcome in zip(requests, outcomes, strict=True):
             box.requests.mark(account, [(request.key, request.asked_at)], *outcome)
     return True
+
+
+def _is_overtaken(box: Mailbox, request: MoveRequest, known: Known) -> bool:
+    """A sweep and an undo yield to the user's own move. What is to be undone may not have been done yet."""
+    if request.stamp:
+        return not is_sweepable(known)
+    ends = {box.layout.target_named(name) or name for name in (request.source, request.target)}
+    if not request.source or (known.hand == Hand.TAG and JUNK in ends):
+        return False
+    return known.folder not in {INBOX if each in box.layout.keywords else each for each in ends}
 
 
 def is_sweepable(known: Known) -> bool:

@@ -12,7 +12,7 @@ from mailfilter.accounts.sync.fetching import HEADER_BYTES, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Role
 from mailfilter.judge import Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
-from mailfilter.status.self_tests import self_test_words
+from mailfilter.status.results import expectation
 from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Studied
 from mailfilter.store.mailbox.messages import Hand, Known
@@ -166,8 +166,7 @@ class FirstStart:
         with box.teaching(_as_deeds(vetted)):
             for name in () if study.piles else study.goals.keys() & box.folders.keys():
                 box.save_folder(box.folders[name], studied=study.goals[name])
-        taught = {lesson.extract.key for lesson in vetted}
-        list_old_junk(box, [mail for mail in junk if mail.key not in taught])
+        list_old_junk(box, junk, taught={lesson.extract.key for lesson in vetted})
         study.is_taught_in_part = True
         if not study.piles:
             self._study = None
@@ -175,7 +174,7 @@ class FirstStart:
         spam = sum(lesson.label is Label.SPAM for lesson in vetted)
         tally = f"{len(vetted) - spam} ham, {spam} spam and {len(sent)} sent messages"
         box.say(logging.INFO, f"learned from {tally}; left out {len(labelled) - len(vetted)} that the rest contradict")
-        if not study.piles and (tested := on_learning_thread(self_test_words, box.engine, box.model)):
+        if not study.piles and (tested := on_learning_thread(expectation, box.engine, box.model)):
             box.say(logging.INFO, tested)
 
 

@@ -9,20 +9,13 @@ import msgspec
 from mailfilter.cli.environment import open_engine, read_config, state_dir
 from mailfilter.cli.json_lines import json_line
 from mailfilter.daemon.lock import daemon_state
-from mailfilter.engine import DEFAULT_MODEL, Engine
+from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.mail.printable import printable
-from mailfilter.status.health import (
-    LISTED,
-    Counts,
-    ModelStatus,
-    Status,
-    add_self_tests,
-    read_status,
-    status_without_store,
-)
+from mailfilter.status.health import LISTED, ModelStatus, Status, add_expectation, read_status, status_without_store
 from mailfilter.status.loaded_config import reload_notices
-from mailfilter.status.wording import ago, counted
+from mailfilter.status.results import Counts
+from mailfilter.status.wording import ago, counted, label_name
 from mailfilter.store.searching import SHORT_KEY
 
 CLUES = 15  # Of each kind.
@@ -33,7 +26,7 @@ Clues = dict[str, list[tuple[str, float]]]  # Words and their weights, under "sp
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--clues", action="store_true", help="list each model's most telling words")
+    parser.add_argument("--clues", action="store_true", help="list the most telling words")
 
 
 def run(args: Namespace) -> int:
@@ -42,9 +35,9 @@ def run(args: Namespace) -> int:
     try:
         with open_engine(args, config) as engine:
             status = read_status(engine.store, config, daemon, model=args.model or "")
-            add_self_tests(engine, status)
+            add_expectation(engine, status)
             if args.clues:
-                clues = {model.name: _clues(engine, model.name) for model in _foremost(status.models)}
+                clues = {model.name: _clues(engine, model.name) for model in status.models[:LISTED]}
     except StoreError as error:
         status = status_without_store(str(error), config, daemon == "running")
     if daemon == "running":
@@ -63,20 +56,25 @@ def _clues(engine: Engine, model: str) -> Clues:
 
 
 def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
+    yield from status.results.lines() if status.results else ()
+    yield from (model.self_test for model in status.models if model.self_test)
+    yield ""
     yield f"Daemon: {'running' if status.daemon_running else 'not running'}"
+    is_alone = len(status.accounts) + len(status.listeners) == 1
     if len(status.accounts) > LISTED:
-        yield from _accounts_in_sum(status)
-    else:
-        for account in status.accounts:
-            yield f"Account {account.name}: {account.health}, last scan {ago(account.last_scan)}, model {account.model}"
-            yield _mail(account.mail, status.days, "junked") + f", {account.mail.corrected:,} corrected"
-            for each in account.questions:
-                yield f"  is this spam?  {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
+        conditions = Counter(account.health for account in status.accounts)
+        yield f"Accounts: {', '.join(f'{count:,} {health}' for health, count in conditions.most_common())}"
+    for account in status.accounts if len(status.accounts) <= LISTED else ():
+        model = f", model {account.model}" if len(status.models) > 1 else ""
+        yield f"Account {account.name}: {account.health}, last scan {ago(account.last_scan)}{model}"
+        yield from _mail(account.mail, "junked", is_alone)
+        for each in account.questions:
+            yield f"  is this spam?  {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
     for listener in status.listeners:
         yield f"Listener {listener.name}: {listener.listen}{', in shadow: see `mailfilter compare`' * listener.shadow}"
-        yield _mail(listener.mail, status.days, "marked as spam")
-    for model in _foremost(status.models):
-        yield from _model(model, clues.get(model.name, {}))
+        yield from _mail(listener.mail, "marked as spam", is_alone)
+    for each_model in status.models[:LISTED]:
+        yield from _model(each_model, clues.get(each_model.name, {}), is_named=len(status.models) > 1)
     if (more := len(status.models) - LISTED) > 0:
         yield f"And {counted(more, 'more model')}: name one with --model."
     yield ""
@@ -86,30 +84,22 @@ def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
         yield f"  - And {more:,} more, which --json lists."
 
 
-def _accounts_in_sum(status: Status) -> Iterator[str]:
-    conditions = Counter(account.health for account in status.accounts)
-    yield f"Accounts: {', '.join(f'{count:,} {health}' for health, count in conditions.most_common())}"
-    mail = Counts(*map(sum, zip(*(msgspec.structs.astuple(each.mail) for each in status.accounts), strict=True)))
-    yield _mail(mail, status.days, "junked") + f", {mail.corrected:,} corrected"
+def _mail(mail: Counts, as_spam: str, is_alone: bool) -> Iterator[str]:
+    if not is_alone:
+        mistakes = f", {mail.missed:,} spam missed, {mail.rescued:,} rescued" if mail.missed or mail.rescued else ""
+        yield f"  {counted(mail.judged, 'message')}, {mail.junked:,} {as_spam}{mistakes}"
+    if mail.filed:
+        yield f"  {mail.filed:,} filed in folders"
 
 
-def _foremost(models: list[ModelStatus]) -> list[ModelStatus]:
-    return sorted(models, key=lambda model: model.name != DEFAULT_MODEL)[:LISTED]
-
-
-def _mail(mail: Counts, days: int, as_spam: str) -> str:
-    return f"  in {days} days: {counted(mail.judged, 'message')}, {mail.junked:,} {as_spam}, {mail.filed:,} filed"
-
-
-def _model(model: ModelStatus, clues: Clues) -> Iterator[str]:
-    yield f"Model {model.name}: lessons from {model.ham:,} ham, {model.spam:,} spam and {model.sent:,} sent"
+def _model(model: ModelStatus, clues: Clues, is_named: bool) -> Iterator[str]:
+    who = f"Model {model.name}" if is_named else "It"
+    yield f"{who} has learned from {counted(model.ham, 'good message')}, {model.spam:,} spam and {model.sent:,} sent"
     if model.users:
         yield f"  with lessons of their own on top: {counted(model.users, 'user')}"
-    if model.self_test:
-        yield f"  {model.self_test}"
     if folders := [f"{folder} {count:,}" for folder, count in model.folders.items()]:
         more = f", and {len(folders) - FOLDERS_SHOWN} more" if len(folders) > FOLDERS_SHOWN else ""
-        yield f"  folder lessons: {', '.join(folders[:FOLDERS_SHOWN])}{more}"
+        yield f"  by folder: {', '.join(folders[:FOLDERS_SHOWN])}{more}"
     for kind, telling in clues.items():
-        yield f"  most telling of {kind}:{'' if telling else ' none yet'}"
+        yield f"  most telling of {label_name(kind)}:{'' if telling else ' none yet'}"
         yield from (f"    {weight:+6.2f}  {word}" for word, weight in telling)

@@ -10,7 +10,7 @@ TABLES = """
 CREATE TABLE imap_requests (
     account TEXT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL, stamp TEXT NOT NULL, entry {blob},
     asked_at DOUBLE PRECISION NOT NULL DEFAULT 0, state TEXT NOT NULL DEFAULT 'waiting', cause TEXT NOT NULL DEFAULT '',
-    home TEXT NOT NULL DEFAULT '', PRIMARY KEY (account, key)
+    home TEXT NOT NULL DEFAULT '', source TEXT NOT NULL DEFAULT '', PRIMARY KEY (account, key)
 );
 CREATE INDEX imap_requests_by_state ON imap_requests (state, account);
 """
@@ -24,6 +24,8 @@ class State(StrEnum):
 
 
 OPEN = (State.WAITING, State.BEGUN)
+# Causes of failure that are the user's own doing, and need no attention.
+GONE, PLACED = "it is no longer in the inbox, Junk or a kept folder", "you have placed it since"
 
 
 class MoveRequest(NamedTuple):
@@ -36,6 +38,7 @@ class MoveRequest(NamedTuple):
     state: str = State.WAITING.value
     cause: str = ""  # Why it has failed, or still waits.
     home: str = ""  # Where it belonged as good mail, for a later rescue.
+    source: str = ""  # Of an undo: the target of the move that it reverses. A message that has left it stays put.
 
 
 _COLUMNS = ", ".join(MoveRequest._fields)
@@ -67,7 +70,8 @@ class MoveRequests:
         """The user's own that wait or have lately failed, newest first. The empty name stands for all accounts."""
         condition = "state IN ('waiting', 'begun', 'failed') AND (state != 'failed' OR asked_at >= ?) AND stamp = ''"
         return self._select(
-            f"{condition} AND ? IN ('', account) ORDER BY asked_at DESC LIMIT ?", [failed_since, account, limit]
+            f"{condition} AND cause NOT IN (?, ?) AND ? IN ('', account) ORDER BY asked_at DESC LIMIT ?",
+            [failed_since, GONE, PLACED, account, limit],
         )
 
     def having(self, states: Sequence[State], account: str, limit: int = 2**31) -> list[MoveRequest]:
