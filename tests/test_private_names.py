@@ -1,4 +1,4 @@
-"""imaplib, imapclient and aiosmtpd may move their private names in any release. These tests then say which moved."""
+"""imaplib and aiosmtpd may move their private names in any release. These tests then say which moved."""
 
 import ast
 import imaplib
@@ -11,10 +11,9 @@ from aiosmtpd.smtp import SMTP
 import mailfilter
 
 SOURCE = Path(mailfilter.__file__).parent
-IMAP, AIOSMTPD = SOURCE / "imap/private_names.py", SOURCE / "mta/smtp/private_names.py"
-ARGUMENTS = {"_command": ["NOOP", "argument"], "_get_tagged_response": [b"A1"]}
+IMAP, AIOSMTPD = SOURCE / "imap/connection.py", SOURCE / "mta/smtp/private_names.py"
 # These have no underscore, but imaplib does not document them either.
-UNDOCUMENTED = {"tagged_commands", "untagged_responses", "literal", "state", "sock", "capabilities"}
+UNDOCUMENTED = {"untagged_responses", "literal", "state", "capabilities"}
 
 
 def private_names(path):
@@ -29,15 +28,14 @@ def assert_still_there(owner, names, module):
         assert hasattr(owner, name), f"{type(owner).__module__} no longer has {name}: adapt {module}"
         if inspect.ismethod(method := getattr(owner, name)):
             try:
-                inspect.signature(method).bind(*ARGUMENTS.get(name, []))
+                inspect.signature(method).bind()
             except TypeError as error:
                 pytest.fail(f"{type(owner).__module__} has changed the arguments of {name} ({error}): adapt {module}")
 
 
-def test_imapclient_and_imaplib_have_the_names_that_we_use(user):
+def test_imaplib_has_the_names_that_we_use(user):
     assert_still_there(imaplib, {"AllowedVersions"}, IMAP)
-    assert_still_there(user.imap, {"_imap"}, IMAP)
-    assert_still_there(user.imap._imap, private_names(IMAP) - {"_imap"} | UNDOCUMENTED, IMAP)
+    assert_still_there(user.imap._imap, UNDOCUMENTED, IMAP)
 
 
 async def test_aiosmtpd_has_the_names_that_we_use():
@@ -47,5 +45,5 @@ async def test_aiosmtpd_has_the_names_that_we_use():
 
 
 def test_the_modules_that_build_on_them_use_none_themselves():
-    assert not private_names(IMAP.with_name("connection.py")) & private_names(IMAP) - {"_imap"}
+    assert "_imap._" not in IMAP.read_text()
     assert not private_names(AIOSMTPD.with_name("session.py")) & private_names(AIOSMTPD)

@@ -3,10 +3,11 @@
 Every failure is an ImapError. Nothing here sends EXPUNGE without UIDs, or CLOSE: either would destroy whatever the
 user has flagged as deleted. Mail is fetched with PEEK, so it stays unread.
 
-imapclient logs in, encodes and parses. Other commands go to the imaplib object under it, which shows the untagged
-responses and response codes that imapclient drops.
+imaplib sends commands and reads responses, and imapclient parses them. IDLE is done here, as imaplib has none before
+Python 3.14 and imapclient's misses news.
 """
 
+import imaplib
 import re
 import socket
 import ssl
@@ -18,7 +19,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from imapclient import IMAPClient
 from imapclient.response_parser import parse_fetch_response, parse_response
 
 from mailfilter import __version__
@@ -26,7 +26,6 @@ from mailfilter.config.login import Login
 from mailfilter.imap.diagnosis import login_refusal, refusal, text_of, translating
 from mailfilter.imap.failures import ImapError, Refused, Unavailable
 from mailfilter.imap.names import decode_name, encode_name, with_name_quoted
-from mailfilter.imap.private_names import Internals
 from mailfilter.imap.wire import Reader, uid_sets, uids_in
 
 # RFC 9051, appendix E. A server need not name them.
@@ -34,6 +33,10 @@ _PART_OF_REV2 = frozenset({"IDLE", "MOVE", "NAMESPACE", "SPECIAL-USE", "UIDPLUS"
 
 _UID = re.compile(rb"[( ]UID (\d+)", re.I)
 _ALL = re.compile(rb" ALL ([\d:,]+)", re.I)
+_BAD = re.compile(r"command error: BAD \[b.(.*).\]", re.S)  # How imaplib raises that answer.
+_IDLE_TAG = b"I1 "
+
+imaplib.AllowedVersions += ("IMAP4REV2",)  # type: ignore[attr-defined]  # Or it hangs up on a server without rev1.
 
 Fetched = dict[bytes, Any]
 
@@ -70,25 +73,22 @@ class Connection:
         self._server = f"{login.host}:{login.effective_port}"
         self._timeout = timeout
         self._translating = partial(translating, self._server, timeout)
-        self._idle_tag: bytes | None = None
+        self._is_idling = False
+        self.has_arrivals = self.has_departures = False  # Heard of since the folder was selected.
         self.wire_names: dict[str, bytes] = {}  # As the server last listed them.
         self._namespaces: Any = None
         self.selected: str | None = None
         self._lasting_flags: frozenset[str] = frozenset()
         tls = self._trust(login)
         with self._translating():
-            self._client = IMAPClient(
-                login.host, login.effective_port, ssl=login.security == "tls", ssl_context=tls, timeout=timeout
-            )
-        self._internals = Internals(self._client)
-        self._imap = self._internals.imaplib
-        self._imap.debug = 0  # Its trace would hold mail and secrets.
+            kind = partial(imaplib.IMAP4_SSL, ssl_context=tls) if login.security == "tls" else imaplib.IMAP4
+            self._imap: Any = kind(login.host, login.effective_port, timeout=timeout)
         try:
             with self._translating():
-                self._imap.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._imap.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 if login.security == "starttls":
-                    self._client.starttls(tls)
-                self._reader = Reader(self._imap.sock)
+                    self._imap.starttls(tls)
+                self._reader = Reader(self._imap.socket())
                 self._imap.read, self._imap.readline = self._reader.read, self._reader.readline
                 self._log_in(login.user, secret)
             self.capabilities = self._introduce()
@@ -138,6 +138,7 @@ class Connection:
         self.selected = None
         answers = self._run("SELECT", self._quoted(folder))
         self._imap.state, self.selected = "SELECTED", folder
+        self.has_arrivals = self.has_departures = False
         with self._translating():
             self._lasting_flags = lowered(answers.get("PERMANENTFLAGS", [b"\\*"])[-1].strip(b"()").split())
             next_uid = int(answers["UIDNEXT"][-1]) if "UIDNEXT" in answers else None
@@ -205,46 +206,35 @@ class Connection:
 
     def start_idling(self) -> bool:
         """The next command ends it. False if the server has no IDLE, or turns out to refuse it."""
-        if self.can_idle and not self._idle_tag:
+        if self.can_idle and not self._is_idling:
             with self._translating():
-                tag = self._internals.send_command("IDLE")
-                while self.can_idle and self._internals.read_response() is not None:
-                    self.can_idle = not self._imap.tagged_commands[tag]
-                self._idle_tag = tag
+                self._imap.send(_IDLE_TAG + b"IDLE\r\n")
+                self._is_idling = True
+                while self.can_idle and not self._hear().startswith(b"+"):
+                    self.can_idle = self._is_idling
         return self.can_idle
 
     def fileno(self) -> int:
-        return int(self._imap.sock.fileno())
+        return int(self._imap.socket().fileno())
 
     def listen(self, is_readable: bool) -> None:
         """Take in what the server has sent to an idling connection."""
         with self._translating():
             while is_readable or self._reader.has_more():
-                self._internals.read_response()
-                self._internals.raise_on_bye()
+                self._hear()
                 is_readable = False
-
-    @property
-    def has_arrivals(self) -> bool:
-        """Since the folder was selected. An IDLE that the server has ended counts, as it may have missed some."""
-        has_ended = self._idle_tag and self._imap.tagged_commands[self._idle_tag]
-        return bool(has_ended) or "EXISTS" in self._imap.untagged_responses
-
-    @property
-    def has_departures(self) -> bool:
-        heard = self._imap.untagged_responses
-        return "EXPUNGE" in heard or any("\\\\deleted" in repr(line).lower() for line in heard.get("FETCH", ()))
+        self.has_arrivals |= not self._is_idling  # The server has ended the IDLE, so we may have missed some.
 
     def log_out(self) -> None:
         with suppress(ImapError), self._translating():
-            self._imap.sock.settimeout(min(self._timeout, 2))
+            self._imap.socket().settimeout(min(self._timeout, 2))
             self._stop_idling()
             self._imap.logout()
 
     def cut(self) -> None:
         """Make the command in flight fail. Safe from any thread."""
         with suppress(OSError):
-            socket.socket.shutdown(self._imap.sock, socket.SHUT_RDWR)
+            socket.socket.shutdown(self._imap.socket(), socket.SHUT_RDWR)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -268,15 +258,14 @@ class Connection:
                 self._imap.login(_quote(user.encode()).decode(), secret.value)
             else:
                 self._imap.authenticate("PLAIN", lambda _: f"\0{user}\0{secret.value}")
-        except IMAPClient.AbortError:
+        except imaplib.IMAP4.abort:
             raise
-        except IMAPClient.Error as error:
+        except imaplib.IMAP4.error as error:
             said = text_of(error.args[0]).replace(secret.value, "...")
             raise login_refusal(self._server, user, said, is_token=secret.is_token) from None
 
     def _introduce(self) -> frozenset[str]:
         try:
-            self._imap.untagged_responses.clear()
             words = b" ".join(self._run("CAPABILITY").get("CAPABILITY", []))
         except Refused as error:
             raise ImapError(str(error)) from None
@@ -321,27 +310,40 @@ class Connection:
             self._run("UID", command, some, *arguments)
 
     def _run(self, command: str, *arguments: str | bytes) -> dict[str, list[Any]]:
-        """Returns the untagged responses. News of the selected folder is kept until the next SELECT."""
+        """Returns the untagged responses."""
+        answers: dict[str, list[Any]] = {}
         with self._translating():
             self._stop_idling()
-            news = self._imap.untagged_responses
-            self._imap.untagged_responses = {}
+            self._imap.untagged_responses = answers
             try:
-                outcome, said = self._internals.read_outcome(self._internals.send_command(command, *arguments))
-                answers: dict[str, list[Any]] = self._imap.untagged_responses
+                outcome, said = self._imap.xatom(command, *arguments)
+            except imaplib.IMAP4.error as error:
+                if not (bad := _BAD.search(str(error))):
+                    raise
+                outcome, said = "BAD", [bad[1]]
             finally:
-                heard = {} if command == "SELECT" else news | self._imap.untagged_responses
-                self._imap.untagged_responses = {kind: [] for kind in ("EXISTS", "EXPUNGE") if kind in heard}
+                self._imap.untagged_responses = {}
+                self.has_arrivals |= "EXISTS" in answers
+                self.has_departures |= "EXPUNGE" in answers
         if outcome != "OK":
             raise refusal(self._server, str(arguments[0]) if command == "UID" else command, said)
         return answers
 
     def _stop_idling(self) -> None:
-        if tag := self._idle_tag:
-            self._idle_tag = None
-            if not self._imap.tagged_commands[tag]:
-                self._imap.send(b"DONE\r\n")
-            self._internals.read_outcome(tag)
+        if self._is_idling:
+            self._imap.send(b"DONE\r\n")
+        while self._is_idling:
+            self._hear()
+
+    def _hear(self) -> bytes:
+        """One line of an IDLE."""
+        line = self._reader.readline()
+        if line.upper().startswith(b"* BYE"):
+            raise imaplib.IMAP4.abort(text_of(line[5:].strip()))
+        self._is_idling &= not line.startswith(_IDLE_TAG)
+        self.has_arrivals |= bool(re.match(rb"\* \d+ +EXISTS", line, re.I))
+        self.has_departures |= bool(re.match(rb"\* \d+ +(EXPUNGE|FETCH .*\\Deleted)", line, re.I))
+        return line
 
 
 def lowered(flags: Sequence[bytes | int | None]) -> frozenset[str]:

@@ -4,8 +4,7 @@ import re
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-
-from imapclient import IMAPClient
+from imaplib import IMAP4
 
 from mailfilter.certificates import remedy_for
 from mailfilter.imap.failures import ImapError, LoginRefused, Refused, Throttled, Unavailable
@@ -16,7 +15,7 @@ _NEVER = re.compile(r"\[(?:AUTHENTICATIONFAILED|AUTHORIZATIONFAILED|EXPIRED)\]",
 _NOT_CONNECTED = "authenticated but not connected"  # Microsoft says this at the login, or at the next command.
 _NOT_CONNECTED_REMEDY = "if this lasts, turn on IMAP for the mailbox, and sign in as its owner"
 # What imaplib and imapclient's parser raise on a response that makes no sense.
-_NONSENSE = (IMAPClient.Error, ValueError, TypeError, LookupError, AttributeError, RecursionError)
+_NONSENSE = (IMAP4.error, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 def refusal(server: str, command: str, said: Sequence[bytes]) -> ImapError:
@@ -49,7 +48,7 @@ def translating(server: str, timeout: float) -> Iterator[None]:
         raise ImapError(f"{server} gave no answer in {timeout:g} s") from None
     except OSError as error:
         raise ImapError(f"cannot reach {server}: {error.strerror or error}") from None
-    except IMAPClient.AbortError as error:
+    except IMAP4.abort as error:
         kind = Throttled if _LATER.search(str(error)) else ImapError
         raise kind(f"the connection to {server} ended: {_without_data(error)}") from None
     except _NONSENSE as error:
