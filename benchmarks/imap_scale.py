@@ -50,7 +50,7 @@ def print_quiet_cycle(site: Site, size: int) -> None:
     context = site.context()
     [account] = context.config.account
     with connect(account, site.state_dir) as connection:
-        fetcher = Fetcher(account.name)
+        fetcher = Fetcher(account.name, context.store.history)
         passes = Cycle(Mailbox(context, account, [connection], lambda: None), fetcher, FirstStart(fetcher))
         while passes.run().is_busy:
             pass

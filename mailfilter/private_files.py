@@ -1,5 +1,6 @@
-"""Writes files that only their owner may read."""
+"""Writes and locks files that only their owner may read."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
@@ -21,6 +22,17 @@ def replacing_privately(path: Path) -> Iterator[BinaryIO]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, how: int = fcntl.LOCK_EX) -> Iterator[int]:
+    """Wait for the lock on a folder, or on a file that is made if need be, and yield its descriptor."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        fcntl.flock(descriptor, how)
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def write_private(path: Path, content: bytes) -> None:

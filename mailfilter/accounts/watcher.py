@@ -46,7 +46,7 @@ class Watcher:
         self.account = account
         self._context = context
         self._store = context.store
-        self.fetcher = Fetcher(account.name)
+        self.fetcher = Fetcher(account.name, context.store.history)
         self._first_start = FirstStart(self.fetcher)
         self._connections: list[Connection] = []
         self._bell, self._bell_push = socket.socketpair()

@@ -40,6 +40,7 @@ COMMANDS = {
     "evaluate": "replay labelled mail on a scratch model",
     "export": "write everything learned to a file",
     "import": "read such a file",
+    "repair": "rebuild a damaged store",
     "purge": "erase all that is kept for an account or a user",
     "demo": "watch the filter work on a built-in mail server",
     "completion": "print a shell completion script",

@@ -12,6 +12,7 @@ class StoreSettings(Section, frozen=True, kw_only=True):
     url: str = ""
     lesson_days: Annotated[int, Meta(ge=30, le=36500)] = 730
     history_days: Annotated[int, Meta(ge=0, le=36500)] = 90
+    backups: Annotated[int, Meta(ge=0, le=365)] = 3
 
     def __post_init__(self) -> None:
         # A stray @ or / would make part of the password a host name, which errors quote.

@@ -1,16 +1,21 @@
-"""The daemon's chores: following the lesson log, saving snapshots, and letting old things expire."""
+"""The daemon's chores: following the lesson log, saving snapshots, expiry, backups and repair."""
 
 import threading
 from datetime import date, timedelta
 
+from mailfilter.backoff import Backoff
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import Chore, following_lessons
 from mailfilter.store.clock import DAY
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import TALLY_DAYS
+from mailfilter.store.sqlite import is_marked
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.repair import repair
 from mailfilter.teach.door import maintain
 
 TIDY_SECONDS = 60.0
+REPAIRING, REPAIR_SECONDS = "repairing the store", 1.0
 
 
 class Upkeep:
@@ -18,9 +23,12 @@ class Upkeep:
         self._engine = engine
         self._stopping = threading.Event()
         self._maintained: dict[str, tuple[int, date]] = {}
+        self._backoff = Backoff(5, 600)
         self._chores = [
             following_lessons(engine, self._stopping),
             Chore("tidying the store", self.tidy, TIDY_SECONDS, self._stopping, engine.store.problems),
+            Chore("backing up the store", self.back_up, TIDY_SECONDS, self._stopping, engine.store.problems),
+            Chore(REPAIRING, self._repair, REPAIR_SECONDS, self._stopping, engine.store.problems),
         ]
 
     def __enter__(self) -> "Upkeep":
@@ -32,6 +40,20 @@ class Upkeep:
         self._stopping.set()
         for chore in self._chores:
             chore.thread.join(timeout=10)  # Being cut short is safe: each step is a transaction.
+
+    def back_up(self) -> None:
+        store = self._engine.store
+        if not store.settings.url:
+            Backups(store.state_dir, store.settings.backups).take_daily()
+
+    def _repair(self) -> None:
+        if is_marked(folder := self._engine.store.state_dir):
+            try:
+                repair(folder)
+            except Exception as error:
+                self._engine.store.problems.report(REPAIRING, error)
+                self._stopping.wait(self._backoff.next_pause())  # It is heavy work.
+                raise
 
     def tidy(self) -> None:
         # Expiry comes first: on a full disk it makes the room that a snapshot needs.

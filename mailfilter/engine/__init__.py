@@ -9,8 +9,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec.structs import replace
-
 from mailfilter.engine.replicas import Replicas
 from mailfilter.engine.stored_lists import StoredLists
 from mailfilter.judge import Judgement, Policy, Reason, Verdict, is_trained
@@ -93,8 +91,7 @@ class Engine:
 
     def policy_of(self, model: str, policy: Policy | None = None) -> Policy:
         """With the stored lists that apply."""
-        policy, lists = policy or self.policy, self.lists.of(model)
-        return replace(policy, lists=lists) if lists else policy
+        return self.lists.applied(policy or self.policy, model)
 
     def scorer_for(self, model: str, fallback: str | None = DEFAULT_MODEL) -> str:
         """The model that scores for its users."""
@@ -151,8 +148,6 @@ class Engine:
     @contextmanager
     def changing(self, model: str) -> Iterator[None]:
         """A transaction in which the log changes. After it, the changes count for the next verdict."""
-        if not self._replicas.follows(model):
-            self.store.lessons.mend_snapshot(model)
         before = self.store.lessons.extent(model).head
         with self.store.transaction():
             yield

@@ -1,8 +1,25 @@
 """The allow and block lists of the store, kept in memory."""
 
-from mailfilter.judge.lists import Lists, is_one_address
+from msgspec.structs import replace
+
+from mailfilter.judge import Judgement, Policy, Verdict
+from mailfilter.judge.lists import Lists, Patterns, is_one_address
+from mailfilter.judge.model import Model
+from mailfilter.mail.extract import Extract
+from mailfilter.spam.model import Score
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
+
+
+class _Sparing(Policy, frozen=True, kw_only=True):
+    """Junks nothing from the senders whose entries damage has taken, since those may have allowed them."""
+
+    lost: Patterns
+
+    def decide(self, model: Model, extract: Extract, score: Score) -> Judgement:
+        judgement = super().decide(model, extract, score)
+        is_spared = judgement.verdict is Verdict.SPAM and self.lost.match(extract.sender)
+        return replace(judgement, verdict=Verdict.UNSURE, log_odds=0.0) if is_spared else judgement
 
 
 class StoredLists:
@@ -10,6 +27,13 @@ class StoredLists:
         self._stored = stored
         self._version: object = None
         self._by_owner: dict[str, list[Lists]] = {}
+        self._lost: Patterns | None = None
+
+    def applied(self, policy: Policy, log: str) -> Policy:
+        policy = replace(policy, lists=lists) if (lists := self.of(log)) else policy
+        if not self._lost:
+            return policy
+        return _Sparing(**{name: getattr(policy, name) for name in Policy.__struct_fields__}, lost=self._lost)
 
     def of(self, log: str) -> list[Lists]:
         """The first that matches decides: a user's, then their model's, then everyone's."""
@@ -26,6 +50,7 @@ class StoredLists:
             for listed in self._stored.all():
                 entries.setdefault(listed.owner, []).append(listed)
             self._by_owner = {owner: _addresses_first(some) for owner, some in entries.items()}
+            self._lost = Patterns(lost) if (lost := self._stored.lost()) else None
             self._version = version
 
 

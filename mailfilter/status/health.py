@@ -11,6 +11,7 @@ from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_account
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import Label
+from mailfilter.status.losses import loss_notices
 from mailfilter.status.outcomes import move_notices
 from mailfilter.status.results import FEW, Counts, Record, Results, expectation
 from mailfilter.status.self_tests import Question, questions_of
@@ -94,6 +95,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         each.questions = questions_of(store, each.name)
     status.attention = [
         *stoppages(store, config, daemon, account),
+        *loss_notices(store, account),
         *(stolen_login_notices(store) if listeners else ()),
         *_account_notices(status),
         *move_notices(store, account),

@@ -13,16 +13,16 @@ from mailfilter.store.health import HealthBoard
 from mailfilter.store.history import History
 from mailfilter.store.lessons import LessonLog
 from mailfilter.store.problems import Problems
-from mailfilter.store.sqlite import Sqlite
+from mailfilter.store.sqlite import StoreFile
 
 
 class Store:
-    def __init__(self, database: Database, claims: Claims, problems: Problems, settings: StoreSettings) -> None:
-        with database.altering():
-            schema.prepare(database)
+    def __init__(self, database: Database, claims: Claims, state_dir: Path, settings: StoreSettings) -> None:
+        schema.prepare(database)
         self.database = database
         self.claims = claims
-        self.problems = problems
+        self.state_dir = state_dir
+        self.problems = Problems(state_dir)
         self.settings = settings
         self.transaction = database.transaction
         self.lessons = LessonLog(database)
@@ -39,10 +39,31 @@ class Store:
 def open_store(state_dir: Path, settings: StoreSettings) -> Store:
     """A store serves the process that opened it: after a fork, open another."""
     if not settings.url:
-        return Store(Sqlite(state_dir), FileClaims(state_dir / "claims"), Problems(state_dir), settings)
+        return Store(_open_file(state_dir, settings), FileClaims(state_dir / "claims"), state_dir, settings)
     if not find_spec("psycopg"):
         raise ConfigError(f"store.url needs psycopg: {how_to_add('psycopg[binary]')}")
     from mailfilter.store.postgresql import Postgresql
     from mailfilter.store.shared_claims import SharedClaims
 
-    return Store(Postgresql(settings.url), SharedClaims(settings.url), Problems(state_dir), settings)
+    return Store(Postgresql(settings.url), SharedClaims(settings.url), state_dir, settings)
+
+
+def _open_file(state_dir: Path, settings: StoreSettings) -> StoreFile:
+    file = StoreFile(state_dir)
+
+    def is_outdated() -> bool:
+        """A file with contents and no format is damaged, as the backup will find."""
+        return (
+            file.query("SELECT * FROM pragma_page_count()") > [(2,)]
+            and schema.format_of(file) < schema.current_format()
+        )
+
+    try:
+        if is_outdated():
+            from mailfilter.store.sqlite.backups import Backups
+
+            Backups(state_dir, settings.backups).take_before_upgrade(is_outdated)
+    except BaseException:
+        file.close()
+        raise
+    return file

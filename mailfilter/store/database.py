@@ -42,23 +42,22 @@ class Database(ABC):
             rows += self.query(sql.format(placeholders(some)), [*parameters, *some])
         return rows
 
-    def repair(self) -> None:  # noqa: B027
-        """Look for damage and mend it, unless a server sees to that. Not inside a transaction."""
-
     @abstractmethod
-    def scrub(self, *, thoroughly: bool = False) -> None:
-        """Drop what remains on disk of deleted rows, as far as this database can. `thoroughly` may rewrite it all."""
+    def has_table(self, name: str) -> bool: ...
 
-    @abstractmethod
+    def scrub(self, *, thoroughly: bool = False) -> None:  # noqa: B027
+        """Drop what remains on disk of deleted rows, unless a server sees to that. `thoroughly` may rewrite it all."""
+
     def why_unwritable(self) -> str:
         """Empty if a write would succeed, as far as can be told without waiting for other writers."""
+        return ""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
     def altering(self) -> AbstractContextManager[None]:
-        """Keep other processes from creating or changing tables at the same time."""
+        """A transaction beside which no other process creates or changes tables."""
+        return self.transaction()
 
     def transaction(self) -> AbstractContextManager[None]:
         """All or nothing. An inner transaction joins the outer one. Other threads wait, so do no network I/O inside."""

@@ -74,6 +74,7 @@ class Action(StrEnum):
     RESCUED = "rescued"
     REFILED = "refiled"
     CONFIRMED = "confirmed"  # The user agreed with the filter.
+    UNREADABLE = "unreadable"  # It could not be fetched or parsed. The subject says where it is, and why.
     RESTORED = "restored"  # Put back by `undo`.
     UNDONE = "undone"  # The user took back what they had done on the status page.
 
@@ -119,7 +120,12 @@ class Entry(NamedTuple):
     @property
     def in_mailbox(self) -> bool:
         """Whether the message is in an IMAP account, where it can be corrected."""
-        return self.extract is not None or self.action not in (*DECISIONS, Action.TRIAL, Action.SENT_SPAM)
+        return self.extract is not None or self.action not in (
+            *DECISIONS,
+            Action.TRIAL,
+            Action.SENT_SPAM,
+            Action.UNREADABLE,
+        )
 
     def is_for(self, search: Search) -> bool:
         return self.account == search.account or search.recipient in map(user_of, self.recipients.split())
@@ -191,8 +197,8 @@ class History:
         """Delete one batch of older entries, and return how many there were."""
         return self._delete_batch("at < ?", before)
 
-    def merge_tallies(self, before: date, after: date = LONG_AGO) -> None:
-        days = [str(after), str(before)]
+    def merge_tallies(self, before: date) -> None:
+        days = [str(LONG_AGO), str(before)]
         with self._database.transaction():
             sql = "DELETE FROM tallies WHERE day > ? AND day < ? RETURNING account, action, count"
             merged = sorted(self._database.query(sql, days))

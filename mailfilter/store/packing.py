@@ -12,6 +12,8 @@ from mailfilter.mail.extract import Extract
 
 DAMAGED = Extract("", subject="(damaged in the store)")
 
+MAX_UNPACKED = 1 << 30
+
 _ARRAY = 1
 _LENGTH_BYTES = 4
 
@@ -33,11 +35,25 @@ def pack_extract(extract: Extract) -> bytes:
 
 
 def unpack_extract(packed: bytes) -> Extract:
-    """DAMAGED if it is, so that it costs nothing but itself."""
+    """DAMAGED if it is, so that it costs nothing but itself until a repair finds it."""
     try:
-        return _decode_extract(_codecs.decompress(packed))
-    except (zstandard.ZstdError, msgspec.DecodeError, MemoryError):
+        return _decode_extract(_unpacked(packed))
+    except (zstandard.ZstdError, msgspec.DecodeError):
         return DAMAGED
+
+
+def is_whole(packed: bytes) -> bool:
+    """By its checksum."""
+    try:
+        return bool(_unpacked(packed))
+    except zstandard.ZstdError:
+        return False
+
+
+def _unpacked(packed: bytes) -> bytes:
+    if unpacked_size(packed) > MAX_UNPACKED:
+        raise zstandard.ZstdError("its size is garbled")
+    return _codecs.decompress(packed)
 
 
 def pack_state(state: dict[str, Any]) -> bytes:

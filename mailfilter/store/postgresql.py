@@ -176,8 +176,12 @@ class Postgresql(Database):
         with self.transaction():
             self._session.execute_many(sql, rows)
 
-    def scrub(self, *, thoroughly: bool = False) -> None:
-        """Autovacuum reclaims deleted rows; they stay in the write-ahead log until it is recycled."""
+    def has_table(self, name: str) -> bool:
+        return bool(
+            self.query(
+                "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY(current_schemas(false))", [name]
+            )
+        )
 
     def why_unwritable(self) -> str:
         is_read_only = self.query("SELECT current_setting('transaction_read_only')") == [("on",)]

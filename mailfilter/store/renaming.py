@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 from mailfilter.store.database import Database
 from mailfilter.store.mailbox.intents import pack_entry, unpack_entry
-from mailfilter.store.schema import columns
+from mailfilter.store.schema import tables
 
 
 def rename_accounts(database: Database, new_names: Mapping[str, str]) -> None:
     """Names may be swapped. What an account that has left the config kept under one of the new names is dropped."""
-    naming = [(table, column) for table, column, _ in columns() if column in ("account", "teacher")]
+    naming = [
+        (name, each) for name, table in tables().items() for each in table.types if each in ("account", "teacher")
+    ]
     detours = {f"\n{new}": (old, new) for old, new in new_names.items()}  # No name has a line break.
     with database.transaction():
         for table, column in naming:
@@ -18,7 +20,7 @@ def rename_accounts(database: Database, new_names: Mapping[str, str]) -> None:
             if column == "account":
                 database.execute_many(f"DELETE FROM {table} WHERE account = ?", [(new,) for new in new_names.values()])
             database.execute_many(update, [(new, detour) for detour, (_, new) in detours.items()])
-        for table in [table for table, column, _ in columns() if column == "entry"]:
+        for table in [name for name, table in tables().items() if "entry" in table.types]:
             for new in new_names.values():
                 _rename_entries(database, table, new)
 

@@ -1,10 +1,12 @@
-"""Creates the tables of a new store, and brings an older store up to date."""
+"""The tables of each format. Creates those of a new store, and brings an older store up to date."""
 
-import re
-import time
+from contextlib import closing
+from functools import cache
+from typing import Any, NamedTuple
 
 from mailfilter.errors import StoreError
 from mailfilter.store import (
+    clock,
     health,
     held,
     history,
@@ -17,14 +19,10 @@ from mailfilter.store import (
     transit_history,
     web_tokens,
 )
-from mailfilter.store.database import Database
-from mailfilter.store.layer_names import SEPARATOR
+from mailfilter.store.database import Database, placeholders
 from mailfilter.store.lessons import roster, votes
+from mailfilter.store.sqlite.connection import Sqlite
 
-CLOCK = """
-CREATE TABLE clock (believed DOUBLE PRECISION NOT NULL, doubted DOUBLE PRECISION);
-INSERT INTO clock SELECT coalesce(max(taught_at), {now}), NULL FROM lessons;
-"""
 TABLES = [
     lessons.TABLES,
     history.TABLES,
@@ -38,51 +36,80 @@ TABLES = [
     mailbox.TABLES,
     maildirs.TABLES,
     web_tokens.TABLES,
-    CLOCK,
+    clock.TABLES,
 ]
+
+_TYPES = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": float, "INTEGER": int, "BIGINT": int}
+
+
+class Table(NamedTuple):
+    name: str
+    types: dict[str, Any]  # By column.
+    defaults: list[Any]
+    key: list[str]
+    serial: str | None  # The key, if the database hands it out.
+
+    @property
+    def columns(self) -> str:
+        return ", ".join(self.types)
+
+    @property
+    def insert(self) -> str:
+        return f"INSERT INTO {self.name} ({self.columns}) VALUES ({placeholders(list(self.types))})"
+
+    @property
+    def select(self) -> str:
+        return f"SELECT {self.columns} FROM {self.name} NOT INDEXED"
 
 
 def current_format() -> int:
     return len(migrations.FORMATS)
 
 
-def columns() -> list[tuple[str, str, str]]:
-    """The table, name and type of each."""
-    tables = re.findall(r"CREATE TABLE (\w+) \(([^;]*)", "".join(TABLES))
-    column = re.compile(r"(\w+) (TEXT|INTEGER|BIGINT|DOUBLE PRECISION|\{\w+\})")
-    return [(table, name, kind) for table, body in tables for name, kind in column.findall(body)]
+def format_of(database: Database) -> int:
+    """0 for a store without one. Raises StoreError if it is a later release's."""
+    versions = database.query("SELECT version FROM store_format") if database.has_table("store_format") else []
+    found = versions[0][0] if versions and isinstance(versions[0][0], int) else 0
+    if found > (current := current_format()):
+        raise StoreError(f"the store has format {found} and this release reads up to {current}: upgrade mailfilter")
+    return max(found, 0)
 
 
-def statements_after_loss() -> list[str]:
-    """What makes the tables agree again once damage has taken some of their rows."""
-    is_forgotten = "(account, key) NOT IN (SELECT account, key FROM imap_messages)"
-    return [
-        f"INSERT INTO store_format SELECT {current_format()} WHERE NOT EXISTS (SELECT 1 FROM store_format)",
-        "INSERT INTO models SELECT model, max(coalesce(taken_back, number)), 0 FROM lessons "
-        "WHERE model NOT IN (SELECT name FROM models) GROUP BY model",
-        # Their turn is later than any that a running listener has seen.
-        f"INSERT OR IGNORE INTO roster SELECT substr(name, 1, cut - 1), substr(name, cut + 1), {time.time_ns()} "
-        f"FROM (SELECT name, instr(name, '{SEPARATOR}') AS cut FROM models) WHERE cut",
-        "DELETE FROM snapshots WHERE position > coalesce((SELECT head FROM models WHERE name = model), 0)",
-        f"DELETE FROM imap_places WHERE {is_forgotten}",
-        f"DELETE FROM imap_intents WHERE {is_forgotten}",
-    ]
-
-
-def prepare(database: Database) -> None:
-    current = current_format()
+def create(database: Database, number: int) -> None:
+    """The tables of that format, in an empty database."""
     database.query("CREATE TABLE IF NOT EXISTS store_format (version INTEGER NOT NULL)")
-    if _format(database) == current:
+    for steps in [TABLES] if number == current_format() else migrations.FORMATS[:number]:
+        migrations.run(database, steps)
+    database.query("INSERT INTO store_format VALUES (?)", [number])
+
+
+def prepare(database: Database, number: int = 0) -> None:
+    """Bring it up to that format, or else to the current one."""
+    number = number or current_format()
+    if format_of(database) >= number:
         return
-    with database.transaction():
-        found = _format(database)  # Another process may have been first.
-        if found > current:
-            raise StoreError(f"the store has format {found} and this release reads up to {current}: upgrade mailfilter")
-        for steps in migrations.FORMATS[found:] if found else [TABLES]:
-            migrations.run(database, steps)
-        database.query("DELETE FROM store_format")
-        database.query("INSERT INTO store_format VALUES (?)", [current])
+    with database.altering():
+        if not (found := format_of(database)):  # Another process may have been first.
+            create(database, number)
+        elif found < number:
+            for steps in migrations.FORMATS[found:number]:
+                migrations.run(database, steps)
+            database.query("UPDATE store_format SET version = ?", [number])
 
 
-def _format(database: Database) -> int:
-    return int(database.query("SELECT coalesce(max(version), 0) FROM store_format")[0][0])
+@cache
+def tables(number: int = 0) -> dict[str, Table]:
+    """Of that format or the current one, as SQLite describes them. store_format is not among them."""
+    with closing(Sqlite()) as scratch:
+        create(scratch, number or current_format())
+        names = scratch.query("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'store_format'")
+        return {name: _described(scratch, name) for (name,) in names}
+
+
+def _described(database: Database, name: str) -> Table:
+    columns = database.query('SELECT name, type, "notnull" OR pk, dflt_value FROM pragma_table_info(?)', [name])
+    types = {column: _TYPES[kind] if is_required else _TYPES[kind] | None for column, kind, is_required, _ in columns}
+    [defaults] = database.query(f"SELECT {', '.join(default or 'NULL' for *_, default in columns)}")
+    key = database.query("SELECT name, type FROM pragma_table_info(?) WHERE pk ORDER BY pk", [name])
+    serial = key[0][0] if [kind for _, kind in key] == ["INTEGER"] else None
+    return Table(name, types, list(defaults), [column for column, _ in key], serial)

@@ -64,10 +64,8 @@ def may_have_recipient(user: str) -> str:
 
 
 def _has_word(word: str) -> tuple[str, list[Any]]:
-    """Lines that were stored in format 1 still have their accents."""
-    spellings = dict.fromkeys([folded(word).strip("'") or "'", word.casefold()])
-    test = " OR ".join("words LIKE ? ESCAPE '!'" for _ in spellings)
-    return f"({test})", [f"%{_literally(spelling)}%" for spelling in spellings]
+    spelling = folded(word).strip("'") or "'"
+    return "words LIKE ? ESCAPE '!'", [f"%{_literally(spelling)}%"]
 
 
 def _literally(text: str) -> str:

@@ -16,6 +16,7 @@ CREATE TABLE listed_senders (
 """
 
 EVERYONE = ""
+LOST = "lost"  # In place of a list: damage took the entry, which may have allowed the sender.
 
 
 class SenderList(StrEnum):
@@ -34,8 +35,16 @@ class SenderLists:
         self._database = database
 
     def all(self) -> list[ListedSender]:
-        sql = "SELECT owner, pattern, list FROM listed_senders ORDER BY owner, pattern"
-        return [ListedSender(*row) for row in self._database.query(sql)]
+        sql = "SELECT owner, pattern, list FROM listed_senders WHERE list != ? ORDER BY owner, pattern"
+        return [ListedSender(*row) for row in self._database.query(sql, [LOST])]
+
+    def lost(self) -> list[str]:
+        """The patterns whose mail must not be junked, until they are listed again or `drop_lost` is called."""
+        sql = "SELECT DISTINCT pattern FROM listed_senders WHERE list = ? ORDER BY pattern"
+        return [pattern for (pattern,) in self._database.query(sql, [LOST])]
+
+    def drop_lost(self) -> None:
+        self._database.query("DELETE FROM listed_senders WHERE list = ?", [LOST])
 
     def version(self) -> tuple[object, ...]:
         """Differs after any change, since each entry has a random stamp."""

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from mailfilter.imap.connection import Connection
 from mailfilter.mail.extract import extract
 from mailfilter.store.mailbox.intents import Intents
-from mailfilter.store.sqlite import Sqlite
+from mailfilter.store.sqlite import StoreFile
 from tests.mailbag import compose
 from tests.servers.dovecot import DELETED
 
@@ -210,7 +210,7 @@ class Stage:
 
         with (
             patch.object(Connection, "_run", counted(Connection._run, lambda _: True)),
-            patch.object(Sqlite, "query", counted(Sqlite.query, lambda sql: sql == "COMMIT")),
+            patch.object(StoreFile, "query", counted(StoreFile.query, lambda sql: sql == "COMMIT")),
         ):
             yield
 

@@ -14,8 +14,10 @@ from mailfilter.lesson import Label
 from mailfilter.login.session import connect
 from mailfilter.mail.body import MAX_TEXT_BYTES
 from mailfilter.mail.extract import extract
+from mailfilter.status.health import read_status
 from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.messages import Messages
+from mailfilter.store.searching import Search
 from tests.mailbag import HAM_SENTENCES, compose, ham, spam
 from tests.servers.dovecot import SEEN, dovecot
 from tests.servers.quirks import Quirks, quirk_proxy
@@ -177,6 +179,13 @@ def test_a_message_that_cannot_be_fetched_is_stepped_over(server, site, caplog, 
         site.run_once()
     assert [site.user.folder_of(each) for each in letters] == ["Junk", "INBOX", "Junk"]
     assert "stepping over message 2 in 'INBOX'" in caplog.text
+    site.configure(BLOCKING)
+    site.run_once()
+    context = site.context()
+    [notice] = [each for each in read_status(context.store, context.config, "unused").attention if "be read" in each]
+    assert f"{site.name}: 1 message could not be read" in notice
+    [entry] = context.store.history.search(Search(), actions=["unreadable"])
+    assert entry.subject.startswith("message 2 in 'INBOX': ")
 
 
 def test_a_message_that_cannot_be_parsed_is_stepped_over(site, caplog, monkeypatch):
@@ -304,7 +313,7 @@ def commands_of_two_passes(site, proxy):
     context = site.context()
     [account] = context.config.account
     with connect(account, site.state_dir, account.timeout_seconds) as connection:
-        fetcher = fetching.Fetcher(site.name)
+        fetcher = fetching.Fetcher(site.name, context.store.history)
         cycle = Cycle(Mailbox(context, account, [connection], lambda: None), fetcher, FirstStart(fetcher))
         for _ in range(2):
             proxy.commands.clear()

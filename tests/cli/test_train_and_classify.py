@@ -160,7 +160,7 @@ def test_output_to_a_full_disk_is_a_temporary_failure(command, state_dir):
 def test_a_damaged_store_is_named_with_a_remedy(taught, cli, state_dir):
     with (state_dir / "mailfilter.db").open("r+b") as file:
         file.write(bytes(4096))
-    assert b"aside, then import a backup" in cli("classify", "-", status=75).stderr
+    assert b"`mailfilter repair`" in cli("classify", "-", status=75).stderr
 
 
 @pytest.mark.parametrize("sender", ["Ann <a@x.org>", "<a@x.org>", "a@x.org,b@x.org", "mailto:a@x.org", "a@", "ann", ""])

@@ -1,9 +1,11 @@
 """Backups in memory."""
 
 import io
+from contextlib import closing
 
 from mailfilter.store.backup.exporting import write_backup
-from mailfilter.store.backup.importing import read_backup
+from mailfilter.store.backup.importing import copy_backup, unpack_backup
+from mailfilter.store.sqlite.connection import Sqlite
 
 
 def ignore(rows):
@@ -17,4 +19,6 @@ def backup_of(store):
 
 
 def restore(store, backup):
-    return read_backup(store, io.BytesIO(backup), ignore, replace=True, is_watched=False)
+    with closing(Sqlite()) as scratch:
+        unpack_backup(io.BufferedReader(io.BytesIO(backup)), scratch, ignore)
+        return copy_backup(store, scratch, replace=True, is_watched=False)

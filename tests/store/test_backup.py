@@ -12,7 +12,7 @@ from mailfilter.judge import Policy
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.backup.exporting import write_backup
-from mailfilter.store.backup.tables import carried_tables
+from mailfilter.store.backup.file_format import carried_tables, pages
 from mailfilter.store.mailbox import MoveRequest, MoveRequests
 from mailfilter.teach.door import record
 from mailfilter.teach.erasure import forget
@@ -29,7 +29,7 @@ def judgements(engine):
 
 def contents(store):
     return {
-        name: [row for page in table.pages(store.database) for row in page] for name, table in carried_tables().items()
+        name: [row for page in pages(store.database, table) for row in page] for name, table in carried_tables().items()
     }
 
 

@@ -1,7 +1,6 @@
-"""A clock that is wrong for a while erases nothing, and leaves nothing in the future."""
+"""A clock that is wrong for a while erases nothing."""
 
 import time
-from datetime import date
 
 import pytest
 
@@ -12,8 +11,8 @@ from mailfilter.store.clock import DAY
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.searching import Search
 from mailfilter.teach.door import record
-from tests.mailbag import first_lessons, spam
-from tests.records import decision, lesson
+from tests.mailbag import first_lessons
+from tests.records import decision
 
 YEARS = 3 * 365
 
@@ -55,15 +54,9 @@ def test_a_store_in_weekly_use_expires_on_time(tidy_on):
     assert [tidy_on(day)[1] for day in range(6, 97, 6)][-3:] == [1, 1, 0]
 
 
-def test_what_was_dated_meanwhile_is_dated_back_in_its_order(tidy_on, engine):
-    store = engine.store
-    for day in (0, 0.5):
-        tidy_on(YEARS + day)
-        record(engine, [lesson(spam(1000 + int(2 * day)), taught_at=time.time())])
-        store.history.record([decision(1000)])
+def test_a_clock_that_comes_back_changes_nothing_that_was_stored_meanwhile(tidy_on, engine):
+    tidy_on(YEARS)
+    engine.store.history.record([decision(1000, score=2e9)])
+    before = engine.store.history.search(Search())
     tidy_on(1)
-    *_, first, second = [at for (at,) in store.database.query("SELECT taught_at FROM lessons ORDER BY taught_at")]
-    assert time.time() - 2 * DAY < first < second < time.time()
-    assert max(entry.at for entry in store.history.search(Search())) < time.time()
-    assert max(store.history.daily("", date.min)) < str(date.fromtimestamp(time.time() + DAY))
-    assert store.history.totals() == {"home": {"junked": 3}}
+    assert engine.store.history.search(Search()) == before

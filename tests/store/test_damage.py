@@ -1,8 +1,15 @@
-"""Damage costs only what was damaged."""
+"""Damage is never made worse, costs only what was damaged, and is reported truly."""
 
+import errno
+import json
+import os
 import random
 import re
+import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -13,118 +20,309 @@ from mailfilter.errors import StoreError
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
-from mailfilter.store import open_store
+from mailfilter.status.losses import loss_notices
+from mailfilter.store import open_store, schema
 from mailfilter.store.layer_names import layer_name
-from mailfilter.store.lessons import replica
-from mailfilter.store.sqlite import PAGE_BYTES
+from mailfilter.store.sender_lists import ListedSender, SenderLists
+from mailfilter.store.sqlite import FILE_NAME, is_marked, soundness
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
+from mailfilter.store.sqlite.rebuilding import DERIVED
+from mailfilter.store.sqlite.repair import CONTENTS, repair
+from mailfilter.store.sqlite.set_aside import damaged_files
 from mailfilter.teach.door import maintain, record
 from tests.mailbag import first_lessons, ham, seminar, spam
 from tests.records import decision, lesson
 
-LESSONS = 300
+FRIEND = "friend@example.net"
+FROM_FRIEND = spam(1001, sender=FRIEND)
+ANN = layer_name("default", "ann@example.org")
+
+
+def opened(folder):
+    return closing(open_store(folder, StoreSettings()))
+
+
+def contents(folder):
+    """The rows that cannot be made anew, by table."""
+    with closing(Sqlite(folder / FILE_NAME)) as database:
+        return {name: set(database.query(each.select)) for name, each in schema.tables().items() if name not in DERIVED}
 
 
 @pytest.fixture(scope="module")
-def sound_file(tmp_path_factory):
+def sound(tmp_path_factory):
+    """A small store, with tables of several pages and a backup."""
     folder = tmp_path_factory.mktemp("sound")
-    with closing(open_store(folder, StoreSettings())) as store:
+    with opened(folder) as store:
         engine = Engine(store, Policy())
-        record(engine, first_lessons(100))
-        # Many different words make a snapshot of several pages.
-        wordy = (ham(number, body=random.Random(number).randbytes(400).hex(" ", 4)) for number in range(100, 200))
-        record(engine, [lesson(message, "ham") for message in wordy])
+        record(engine, first_lessons(60))
         maintain(engine)
-        store.history.record([decision(number) for number in range(100)])
-    return (folder / "mailfilter.db").read_bytes()
+        store.lessons.add(ANN, [lesson(seminar(1), "spam", "reported")])
+        store.history.record([decision(number) for number in range(50)])
+        SenderLists(store.database).exchange([], [ListedSender("", FRIEND, "allow")])
+        store.database.query("INSERT INTO web_tokens VALUES ('digest', '')")
+        Backups(folder, 3).take_daily()
+    return folder
 
 
 @pytest.fixture
-def damage(sound_file, state_dir):
-    def overwrite(offset, content):
-        state_dir.mkdir()
-        (state_dir / "mailfilter.db").write_bytes(sound_file[:offset] + content + sound_file[offset + len(content) :])
+def damage(sound, state_dir):
+    """Makes `state_dir` a damaged copy of the store, and returns the bytes of its file."""
+
+    def overwrite(offset, content, *, with_backup=False):
+        shutil.rmtree(state_dir, ignore_errors=True)
+        shutil.copytree(sound, state_dir, ignore=None if with_backup else shutil.ignore_patterns("backups"))
+        with (state_dir / FILE_NAME).open("r+b") as file:
+            file.seek(offset)
+            file.write(content)
+        return (state_dir / FILE_NAME).read_bytes()
 
     return overwrite
 
 
 @pytest.fixture
-def torn_snapshot(sound_file, damage):
-    """A long value lies on a chain of pages, each of which starts with the number of the next."""
-    starts = range(0, len(sound_file), PAGE_BYTES)
-    chained = (at for page, at in enumerate(starts, 1) if int.from_bytes(sound_file[at : at + 4]) == page + 1)
-    damage(next(chained), bytes(4096))
+def root_of(sound):
+    def offset(table):
+        with closing(Sqlite(sound / FILE_NAME)) as database:
+            [(page,)] = database.query("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])
+        return (page - 1) * PAGE_BYTES
+
+    return offset
 
 
-@pytest.fixture
-def one_extract(sound_file):
-    """Where it lies in the file."""
-    return sound_file.rindex(lesson(ham(75)).extract)
+def verdicts(store):
+    engine = Engine(store, Policy())
+    return [engine.judge(each).verdict for each in (ham(1000), spam(1000), FROM_FRIEND)]
 
 
-@pytest.fixture
-def survives(command, tmp_path):
-    """Judge, teach, list, export and import. Returns how many lessons are left in the copy."""
-
-    def check():
-        (tmp_path / "new.eml").write_bytes(spam(1000))
-        (tmp_path / "spam").mkdir()
-        for number in range(2000, 2060):  # Enough to have the log mixed, and so read from its start.
-            (tmp_path / f"spam/{number}.eml").write_bytes(spam(number))
-        copy = ["--state-dir", tmp_path / "copy"]
-        assert "spam\t" in command("classify", tmp_path / "new.eml")
-        command("export", tmp_path / "backup")
-        command("import", tmp_path / "backup", *copy)
-        for where in ([], copy):
-            command("train", "--spam", tmp_path / "spam", *where)
-            assert "spam\t" in command("classify", tmp_path / "new.eml", *where)
-            command("history", "--limit", 1000, *where)
-        with closing(open_store(tmp_path / "copy", StoreSettings())) as store:
-            return sum(store.lessons.counts("default").values()) - 60
-
-    return check
+HARMS = {
+    "header zeroed": lambda chance: (0, bytes(8)),
+    "page zeroed": lambda chance: (0, bytes(PAGE_BYTES)),
+    "block garbled": lambda chance: (4096 * chance.choice([0, 3]), chance.randbytes(4096)),
+}
 
 
-def test_a_snapshot_whose_pages_are_torn_costs_no_lesson(torn_snapshot, survives):
-    assert survives() == LESSONS
+@pytest.mark.parametrize("with_backup", [False, True], ids=["alone", "with a backup"])
+@pytest.mark.parametrize("harm", HARMS)
+def test_each_page_in_turn(sound, damage, state_dir, harm, with_backup):
+    whole, repairs = contents(sound), 0
+    for start in range(0, (sound / FILE_NAME).stat().st_size, PAGE_BYTES):
+        offset, garbage = HARMS[harm](random.Random(start))
+        damaged, page = damage(start + offset, garbage, with_backup=with_backup), start // PAGE_BYTES + 1
+        if not repair(state_dir):  # It hit bytes that nothing uses.
+            assert contents(state_dir) == whole, page
+            continue
+        repairs += 1
+        assert [path.read_bytes() for path in damaged_files(state_dir)] == [damaged], page
+        assert soundness.is_sound(state_dir / FILE_NAME), page
+        with opened(state_dir) as store:
+            notice, *_ = loss_notices(store)
+            judged = verdicts(store)
+        told = dict(re.findall(r"(?:Lost: |, )([\w ]+) \(up to (\d+)\)", notice))
+        unknown = "".join(re.findall(r"may be lost of: [^.]+", notice))
+        assert page == 1 or not unknown, page  # Without the schema, two tables of one shape cannot be told apart.
+        for name, rows in contents(state_dir).items():
+            assert all("lost" in row for row in rows - whole[name]), (page, name)
+            what = CONTENTS.get(name, f"records in {name}")
+            assert what in unknown or int(told.get(what, 0)) == len(whole[name] - rows), (page, notice)
+            if with_backup and name != "web_tokens":
+                assert rows == whole[name], (page, name)
+        assert judged[:2] == [Verdict.HAM, Verdict.SPAM] and judged[2] is not Verdict.SPAM, page
+    assert repairs > 20
 
 
-@pytest.mark.parametrize("is_outdated", [False, True])
-def test_nor_does_it_fail_the_next_training(torn_snapshot, command, tmp_path, monkeypatch, is_outdated):
-    monkeypatch.setattr(replica, "REVISION", replica.REVISION + is_outdated)
-    (tmp_path / "mbox").write_bytes(b"".join(b"From x\n" + spam(number) + b"\n" for number in range(2000, 2120)))
-    assert "120 taught" in command("train", "--spam", tmp_path / "mbox")
+@pytest.mark.parametrize("table", ["lessons", "listed_senders", "history"])
+def test_commands_tell_of_damage_and_change_nothing(sound, damage, root_of, state_dir, config_file, command, table):
+    config_file.write_text("")
+    damaged = damage(root_of(table), bytes(8))
+    assert "`mailfilter repair`" in command("status", status=75)
+    assert "`mailfilter repair`" in command("check", status=1)
+    assert "`mailfilter repair`" in command("block", "someone@example.com", status=75)
+    assert (state_dir / FILE_NAME).read_bytes() == damaged
+    assert "Nothing was lost" in command("repair")
+    assert contents(state_dir) == contents(sound)
+    [old] = damaged_files(state_dir)
+    assert all(str(old) in command(name) for name in ("status", "check", "repair"))
+    command("repair", "--discard")
+    assert not old.parent.exists() and "damaged" not in command("status")
+    assert command("repair").strip() == "The store is sound."
 
 
-def test_a_torn_page_of_lessons_costs_those_on_it(damage, one_extract, survives):
-    damage(one_extract - one_extract % PAGE_BYTES, bytes(4096))
-    assert LESSONS - 50 < survives() < LESSONS
+def test_a_lost_entry_keeps_its_senders_mail_out_of_junk_until_the_user_answers(damage, root_of, command, tmp_path):
+    (letter := tmp_path / "letter.eml").write_bytes(FROM_FRIEND)
+    damage(root_of("listed_senders"), bytes(PAGE_BYTES))
+    assert f"No mail from {FRIEND} is junked" in command("repair")
+    assert json.loads(command("classify", "--json", letter))["verdict"] == "unsure"
+    command("block", FRIEND)
+    assert json.loads(command("classify", "--json", letter))["verdict"] == "spam"
+    assert "No mail from" not in command("status")
 
 
-@pytest.mark.parametrize("before_the_extract", [-40, 30, 130, 150])
-def test_a_few_bytes_of_a_lesson_cost_that_lesson(damage, one_extract, survives, before_the_extract):
-    damage(one_extract - before_the_extract, b"\xff" * 16)
-    assert survives() >= LESSONS - 2  # They may reach into its neighbour.
+def test_nothing_is_junked_while_nothing_tells_who_was_allowed(damage, root_of, state_dir, command):
+    assert root_of("sqlite_autoindex_listed_senders_1") == root_of("listed_senders") + PAGE_BYTES
+    damage(root_of("listed_senders"), bytes(2 * PAGE_BYTES))
+    assert "Some may be lost of: allowed or blocked senders" in command("repair")
+    assert "No mail from anyone is junked" in command("status")
+    with opened(state_dir) as store:
+        assert verdicts(store) == [Verdict.HAM, Verdict.UNSURE, Verdict.UNSURE]
+        command("repair", "--discard")
+        assert verdicts(store) == [Verdict.HAM, Verdict.SPAM, Verdict.SPAM]
 
 
-@pytest.mark.parametrize("garbled", [b"\x87\x2c", b"\xff\x2c"], ids=["another row's", "past the last"])
-def test_a_garbled_row_number_costs_no_later_page(state_dir, closes, garbled):
-    with closing(open_store(state_dir, StoreSettings())) as store:
-        store.history.record([decision(number, extract=None) for number in range(1000)])
-    path, number = state_dir / "mailfilter.db", b"\x82\x2c"  # 300, as it stands before the row's header.
-    content, header = path.read_bytes(), re.escape(number) + rb"(?=.\x00)"
-    assert len(re.findall(header, content, re.S)) == 1
-    path.write_bytes(re.sub(header, garbled, content, flags=re.S))
-    database = closes(open_store(state_dir, StoreSettings())).database
-    database.repair()
-    assert 900 < database.query("SELECT count(*) FROM history")[0][0] < 1000
+def test_a_backup_fills_gaps_but_brings_back_nothing_that_was_removed(damage, root_of, state_dir, command):
+    damage(0, b"", with_backup=True)
+    command("allow", "--remove", FRIEND)
+    command("block", "later@example.com")
+    with (state_dir / FILE_NAME).open("r+b") as file:
+        file.seek(root_of("listed_senders"))
+        file.write(bytes(PAGE_BYTES))
+    assert "allowed or blocked senders (up to 1)" in command("repair")
+    assert "empty" in command("allow")
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_damage_anywhere_among_the_rows(damage, sound_file, survives, seed):
-    chance = random.Random(seed)
-    blocks = len(sound_file) // 4096
-    damage(4096 * chance.randrange(blocks * 3 // 4, blocks), chance.choice([bytes(4096), chance.randbytes(4096)]))
-    assert survives() > LESSONS - 50
+def test_a_garbled_extract_is_found_and_restored(sound, damage, state_dir, command):
+    damage((sound / FILE_NAME).read_bytes().rindex(lesson(ham(55)).extract) + 50, b"\xff" * 8, with_backup=True)
+    assert "Restored from the last backup: learned messages (1)" in command("repair")
+    assert contents(state_dir) == contents(sound)
+
+
+@pytest.mark.parametrize("pages", [0, 1, 30])
+def test_a_file_that_is_cut_short_comes_back_from_the_backup(sound, damage, state_dir, command, pages):
+    damage(0, b"", with_backup=True)
+    os.truncate(state_dir / FILE_NAME, pages * PAGE_BYTES)
+    assert "damaged" in command("status", status=75)
+    assert "Restored from the last backup" in command("repair")
+    assert contents(state_dir)["lessons"] == contents(sound)["lessons"]
+
+
+def test_a_damaged_backup_is_passed_over_and_a_damaged_store_is_never_backed_up(sound, damage, root_of, state_dir):
+    damage(root_of("listed_senders"), bytes(PAGE_BYTES), with_backup=True)
+    backups = Backups(state_dir, 1)
+    good = backups.all()[0].rename(state_dir / "backups/2000-01-01.db")
+    with pytest.raises(StoreError, match="damaged"):
+        backups.take_daily()
+    assert backups.all() == [good] and is_marked(state_dir)
+    (state_dir / "backups/2000-01-02.db").write_bytes(good.read_bytes()[:100_000])
+    repair(state_dir)
+    assert contents(state_dir) == contents(sound)
+
+
+@pytest.mark.parametrize("where", ["header", "lessons"])
+def test_what_is_only_in_the_log_is_kept_and_not_written_into_the_damaged_file(
+    damage, root_of, state_dir, tmp_path, command, where
+):
+    damage(0, b"")
+    with opened(state_dir) as store:
+        SenderLists(store.database).exchange([], [ListedSender("", "new@example.com", "block")])
+        subprocess.run(["cp", "-r", state_dir, tmp_path / "crashed"], check=True)
+    shutil.rmtree(state_dir)
+    (tmp_path / "crashed").rename(state_dir)
+    with (state_dir / FILE_NAME).open("r+b") as file:
+        file.seek(0 if where == "header" else root_of(where))
+        file.write(bytes(100 if where == "header" else 8))
+    before = [(state_dir / name).read_bytes() for name in (FILE_NAME, f"{FILE_NAME}-wal")]
+    command("status", status=75)
+    assert "Nothing was lost" in command("repair")
+    [old] = damaged_files(state_dir)
+    assert [old.read_bytes(), old.with_name(f"{FILE_NAME}-wal").read_bytes()] == before
+    assert "new@example.com" in command("block")
+
+
+@pytest.mark.parametrize("table", ["lessons", "models", "roster"])
+def test_another_process_stops_writing_and_then_follows_the_repair(damage, root_of, state_dir, cli, closes, table):
+    damage(0, b"")
+    store = closes(open_store(state_dir, StoreSettings()))
+    (listener := Engine(store, Policy())).load("default")
+    listener.load_layers("default")
+    zeroing = ["dd", "if=/dev/zero", f"of={state_dir / FILE_NAME}", "conv=notrunc", "count=1", f"bs={PAGE_BYTES}"]
+    subprocess.run([*zeroing, f"seek={root_of(table) // PAGE_BYTES}"], check=True, capture_output=True)
+    assert not soundness.examine(state_dir / FILE_NAME)
+    with pytest.raises(StoreError, match="damaged"):
+        store.history.record([decision(99)])
+    assert listener.judge(spam(1000)).verdict is Verdict.SPAM
+    cli("repair")
+    [old] = damaged_files(state_dir)
+    set_aside = old.read_bytes()
+    store.history.record([decision(99)])
+    with opened(state_dir) as other:
+        assert len(other.history.of_message("home", decision(99).key)) == 1
+        record(Engine(other, Policy()), [lesson(ham(1000), "spam", "reported")])
+    listener.refresh()
+    fresh = Engine(store, Policy())
+    assert listener.judge(ham(1000)).log_odds == fresh.judge(ham(1000)).log_odds
+    assert listener.judge(seminar(2), ANN).verdict is Verdict.SPAM
+    assert old.read_bytes() == set_aside
+
+
+KILLED_AT_STEP = """
+import os, sys, itertools, pathlib
+from mailfilter.store.sqlite.repair import repair
+steps = itertools.count(1)
+def count(event, arguments):
+    if event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "sqlite3.connect") and next(steps) == last:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(count)
+for line in sys.stdin:
+    last = int(line)
+    if not (child := os.fork()):
+        steps = itertools.count(1)
+        repair(pathlib.Path(sys.argv[1]))
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+def test_a_repair_that_is_killed_at_any_step_loses_nothing(sound, damage, root_of, state_dir):
+    whole, program = contents(sound), [sys.executable, "-c", KILLED_AT_STEP, state_dir]
+    with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as repairer:
+        for step in range(1, 200):
+            damaged = damage(root_of("listed_senders"), bytes(PAGE_BYTES), with_backup=True)
+            print(step, file=repairer.stdin, flush=True)
+            status = int(repairer.stdout.readline())
+            assert status in (0, -signal.SIGKILL)
+            with opened(state_dir) as store:  # As any command would, before the next repair.
+                assert store.lessons.counts("default")[Label.SPAM] == 60
+            repair(state_dir)
+            assert [path.read_bytes() for path in damaged_files(state_dir)] == [damaged], step
+            assert contents(state_dir) == whole and not is_marked(state_dir), step
+            assert not (state_dir / "repairing").exists()
+            if not status:
+                break
+    assert 15 < step < 199
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), OSError(errno.ENOSPC, "No space left on device")])
+def test_a_repair_that_lacks_memory_or_room_changes_nothing(damage, root_of, state_dir, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    damaged = damage(root_of("lessons"), bytes(8))
+    with monkeypatch.context() as patched, pytest.raises(StoreError):
+        patched.setattr("mailfilter.store.sqlite.rebuilding._rows", fail)
+        repair(state_dir)
+    assert (state_dir / FILE_NAME).read_bytes() == damaged
+    assert not damaged_files(state_dir) and not (state_dir / "repairing").exists()
+    assert repair(state_dir)
+
+
+def test_running_out_of_memory_is_no_damage(damage, state_dir):
+    damage(0, b"")
+    program = (
+        "import sys, pathlib; from mailfilter.store.sqlite import StoreFile;"
+        "file = StoreFile(pathlib.Path(sys.argv[1]));"
+        "file.query('PRAGMA hard_heap_limit = 5000000'); file.query('SELECT randomblob(10000000) FROM lessons')"
+    )
+    failed = subprocess.run([sys.executable, "-c", program, state_dir], capture_output=True, text=True)
+    assert "StoreError" in failed.stderr and "out of memory" in failed.stderr
+    assert not is_marked(state_dir)
+
+
+def test_sqlites_own_tables_are_no_damage(sound, damage, state_dir, command, tmp_path):
+    damage(0, b"")
+    with closing(sqlite3.connect(state_dir / FILE_NAME)) as database:
+        database.execute("ANALYZE")
+    assert "Exported 121 lessons" in command("export", tmp_path / "backup")
+    assert "sound" in command("repair")
 
 
 @pytest.mark.parametrize("column", ["extract", "label", "origin"])
@@ -138,30 +336,7 @@ def test_a_model_is_rebuilt_without_its_damaged_lesson_which_can_be_taught_again
     assert engine.store.lessons.counts("default")[Label.SPAM] == 41
 
 
-def test_damage_that_a_transaction_meets_fails_it_once(torn_snapshot, state_dir, closes):
-    store, bystander = (closes(open_store(state_dir, StoreSettings())) for _ in range(2))
-    with pytest.raises(StoreError, match="has been repaired: try again"):
-        store.lessons.erase("default")
-    assert sum(bystander.lessons.counts("default").values()) == LESSONS
-    store.lessons.erase("default")
-    assert bystander.database.query("PRAGMA integrity_check") == [("ok",)]
-
-
 def test_an_old_sqlite_is_named(state_dir, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(StoreError, match=r"needs 3\.35 or later"):
         open_store(state_dir, StoreSettings())
-
-
-def test_listeners_still_find_the_users_layers_when_the_roster_is_lost(state_dir):
-    ann = layer_name("default", "ann@example.org")
-    with closing(open_store(state_dir, StoreSettings())) as store:
-        record(Engine(store, Policy()), first_lessons())
-        store.lessons.add(ann, [lesson(seminar(1), "spam", "reported")])
-        [(page,)] = store.database.query("SELECT rootpage FROM sqlite_master WHERE name = 'roster'")
-    with (state_dir / "mailfilter.db").open("r+b") as file:
-        file.seek((page - 1) * PAGE_BYTES)
-        file.write(bytes(PAGE_BYTES))
-    with closing(open_store(state_dir, StoreSettings())) as store:
-        (listener := Engine(store, Policy())).load_layers("default")
-        assert listener.judge(seminar(2), ann).verdict is Verdict.SPAM

@@ -32,7 +32,7 @@ def sweep(context: Context, account: Account, on_progress: Callable[[int, int], 
     """Yield a decision for each message that the user has not placed, and queue its move unless this is a dry run."""
     _await_first_lessons(context, account)
     database, model = context.store.database, log_of_account(context.config, account)
-    messages, fetcher = Messages(database, account.name), Fetcher(account.name)
+    messages, fetcher = Messages(database, account.name), Fetcher(account.name, context.store.history)
     first_names = Folders(database, account.name).first_names()
     with connect(account, context.state_dir, account.timeout_seconds) as connection:
         layout = Layout(connection.list_folders(), account, first_names)

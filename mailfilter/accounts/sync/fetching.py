@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.headers import was_tagged_as_spam
 from mailfilter.mail.message_key import KEY_BYTES
 from mailfilter.mail.printable import printable
+from mailfilter.store.history import Action, Entry, History
 
 GROUP_BYTES = 2 << 20  # Downloaded with one command.
 HEADER_BYTES = 16 << 10
@@ -45,9 +47,11 @@ class Download(NamedTuple):
 class Fetcher:
     """Outlives connections, because a damaged message can make the server hang up."""
 
-    def __init__(self, account_name: str) -> None:
+    def __init__(self, account_name: str, history: History) -> None:
+        self._history = history
         self._account_name = account_name
         self._strikes: Counter[tuple[str | None, int, str]] = Counter()
+        self._unreadable: set[str] = set()
         self.failed = 0
         self.stepped_over = 0
 
@@ -142,6 +146,10 @@ class Fetcher:
         self.stepped_over += 1
         where = f"message {uid} in {connection.selected!r}"
         logger.warning("%s: stepping over %s, which stays where it is: %s", self._account_name, where, printable(why))
+        if where not in self._unreadable:
+            what = Action.UNREADABLE, "error", "", f"{where}: {why}"
+            self._history.record([Entry(time.time(), self._account_name, "", "", *what)])
+            self._unreadable.add(where)
 
 
 def _content(answer: Fetched) -> bytes | None:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from mailfilter.config import Config
 from mailfilter.config.account import Account
-from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.errors import StoreError
 from mailfilter.private_files import write_private
 from mailfilter.store import Store
@@ -29,8 +28,6 @@ def with_their_models(config: Config, store: Store) -> Config:
     models = {each.name: known[each.name].model for each in unnamed if each.name in known and known[each.name].model}
     for account in [each for each in unnamed if each.name not in models]:
         choices = [config.model_of(account), f"{account.name} {account.user}"]
-        if account.name in known:
-            choices = _models_of_format_1(config, store, account, known[account.name]) + choices
         models[account.name] = next((model for model in choices if model not in models.values()), choices[-1])
     accounts = tuple(replace(each, model=each.model or models[each.name]) for each in config.account)
     return replace(config, account=accounts)
@@ -84,14 +81,6 @@ def _likeness(account: Account, known: Enrolment) -> tuple[bool, bool, bool]:
     has_host = known.host.lower() == account.host.lower()
     is_same_person = has_login and (has_host or has_name or not known.host or "@" in known.login)
     return has_login and has_host, is_same_person, has_name
-
-
-def _models_of_format_1(config: Config, store: Store, account: Account, known: Enrolment) -> list[str]:
-    """That format did not note the model. It was one of these, which have lessons."""
-    is_default_free = all(each.model != DEFAULT_MODEL for each in config.account)
-    models = [config.model_of(account), known.account, *([DEFAULT_MODEL] if is_default_free else [])]
-    heads = store.lessons.heads(models)
-    return [model for model in models if heads.get(model)]
 
 
 def _move_sign_ins(state_dir: Path, new_names: dict[str, str]) -> None:

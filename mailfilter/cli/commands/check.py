@@ -32,13 +32,16 @@ from mailfilter.mta import smtp
 from mailfilter.mta.maildirs import watched
 from mailfilter.mta.sockets import listening_on
 from mailfilter.status.health import lesson_notices, read_status
+from mailfilter.status.losses import loss_notices
 from mailfilter.status.stoppages import NOT_RUNNING, DaemonState, stoppages
 from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Folders
+from mailfilter.store.sqlite.soundness import require_soundness
 
 AT_ONCE = 8  # Accounts often share a server, which may limit the connections from one address.
 NOT_FILTERING = "The set-up is sound, but mail is not being filtered."
 NOT_JUNKING = "The set-up is sound, but it needs more lessons before it junks spam."
+LOSSES = "The set-up is sound, but see the losses above."
 
 Check = Callable[[], Iterable[str]]  # Gives what it saw, or raises MailfilterError.
 
@@ -65,13 +68,15 @@ def run(args: Namespace) -> int:
         return 1 if stopped or daemon != "running" else 0
     # Without a daemon they may be what the user has just mended, so they are told but fail no check.
     checks = [*_checks(args, config), *([("filtering", partial(_filtering, stopped, daemon))] if stopped else [])]
+    losses = _losses(args, config)
+    checks += [("losses", lambda: losses)] if losses else []
     checks += [("lessons", lambda: untaught)] if untaught else []
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for finding in pool.map(lambda named: _carry_out(*named), checks):
             failures += not finding.ok
             print(json.dumps(msgspec.to_builtins(finding)) if args.json else _described(finding), flush=True)
     if not args.json:
-        summary = NOT_FILTERING if stopped else NOT_JUNKING if untaught else "All is well."
+        summary = NOT_FILTERING if stopped else NOT_JUNKING if untaught else LOSSES if losses else "All is well."
         print(f"\n{failures} of the checks failed." if failures else f"\n{summary}")
     return 1 if failures else 0
 
@@ -129,6 +134,7 @@ def _maildirs(settings: TransitSettings, folder: Path) -> Iterator[str]:
 def _store(args: Namespace, config: Config) -> Iterator[str]:
     with open_state(args, config) as store:
         yield "PostgreSQL answers" if config.store.url else f"SQLite in {state_dir(args)}"
+        require_soundness(store, at_a_glance=True)
         if obstacle := store.database.why_unwritable():
             raise StoreError(obstacle)
         known = {*store.lessons.extents(), *map(config.model_of, config.account)}
@@ -143,6 +149,12 @@ def _hindrances(args: Namespace, config: Config, daemon: DaemonState) -> tuple[l
             status = read_status(store, config, daemon)
             return list(stoppages(store, config, daemon)), list(lesson_notices(status, config))
     return [], []
+
+
+def _losses(args: Namespace, config: Config) -> list[str]:
+    with suppress(MailfilterError), open_state(args, config) as store:
+        return list(loss_notices(store))
+    return []
 
 
 def _filtering(stopped: list[str], daemon: DaemonState) -> list[str]:

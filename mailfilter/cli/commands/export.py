@@ -15,6 +15,7 @@ from mailfilter.private_files import replacing_privately
 from mailfilter.status.wording import counted
 from mailfilter.store.backup.exporting import write_backup
 from mailfilter.store.backup.importing import is_backup
+from mailfilter.store.sqlite.soundness import require_soundness
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def run(args: Namespace) -> None:
         raise UsageError("a backup is not text: name a file, or send it into a pipe")
     try:
         with open_state(args, read_config(args)) as store:
-            store.database.repair()  # Damage that is met later would cut the backup short.
+            require_soundness(store)  # Garbled values would be exported as they are.
             standing = sum(sum(store.lessons.counts(model).values()) for model in store.lessons.extents())
             if not standing and not store.history.totals():
                 raise UsageError("this store is empty, so there is nothing to export: check --state-dir and --config")

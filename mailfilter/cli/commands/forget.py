@@ -3,10 +3,13 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from mailfilter.cli.environment import open_engine
+from mailfilter.cli.environment import open_engine, state_dir
 from mailfilter.cli.parallel import map_in_order
 from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Sources, extracts_in
+from mailfilter.cli.streams import complain
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.set_aside import damaged_files
 from mailfilter.teach.erasure import forget_everywhere
 
 
@@ -23,8 +26,10 @@ def run(args: Namespace) -> None:
         for chunk, found in map_in_order(_keys, tasks, lambda chunk: chunk.size):
             keys += found
             advance(chunk.size)
-    with open_engine(args) as engine:
+    with open_engine(args) as engine, Backups(state_dir(args), engine.store.settings.backups).renewing():
         forgotten = forget_everywhere(engine, keys, given.model())
+    for path in damaged_files(state_dir(args)):
+        complain(f"{path} may still hold this mail: `mailfilter repair --discard` deletes it")
     summary = {"read": len(keys), "forgotten": forgotten}
     print(json.dumps(summary) if args.json else f"Read {len(keys):,} and forgot {forgotten:,}.")
 

@@ -1,20 +1,15 @@
 """`import`: reads a backup into the store."""
 
-import shutil
-import sys
-import tempfile
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
+from contextlib import closing
 
 from mailfilter.cli.commands.export import refuse_model, row_progress
 from mailfilter.cli.environment import open_state, read_config
 from mailfilter.errors import InputError
 from mailfilter.status.wording import counted
-from mailfilter.store.backup.importing import read_backup
+from mailfilter.store.backup.importing import copy_backup, unpack_backup
 from mailfilter.store.layer_names import is_layer
+from mailfilter.store.sqlite.connection import Sqlite
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,13 +22,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     refuse_model(args)
     config = read_config(args)
-    try:
-        with _reading(args.file) as file, open_state(args, config) as store, row_progress() as progress:
+    with closing(Sqlite()) as backup:
+        try:
+            is_piped = args.file == "-"
+            with open(0 if is_piped else args.file, "rb", closefd=not is_piped) as file, row_progress() as progress:
+                unpack_backup(file, backup, progress.update)
+        except OSError as error:
+            raise InputError(f"cannot read {args.file}: {error.strerror}") from None
+        with open_state(args, config) as store:
             # The claims also keep any watcher from starting meanwhile.
             is_watched = not all(store.claims.acquire(account.name) for account in config.account)
-            imported = read_backup(store, file, progress.update, replace=args.replace, is_watched=is_watched)
-    except OSError as error:
-        raise InputError(f"cannot read {args.file}: {error.strerror}") from None
+            imported = copy_backup(store, backup, replace=args.replace, is_watched=is_watched)
     layers = sum(map(is_layer, imported.models))
     logs = counted(len(imported.models) - layers, "model")
     if layers:
@@ -41,15 +40,3 @@ def run(args: Namespace) -> None:
     print(f"Imported {counted(imported.lessons, 'lesson')} in {logs}.")
     if imported.left_out:
         print(f"This store keeps its own {' and '.join(sorted(imported.left_out))}.")
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[BinaryIO]:
-    with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-        if file.seekable():
-            yield file
-            return
-        with tempfile.TemporaryFile() as spool:  # The store is locked during an import, and must not wait for a pipe.
-            shutil.copyfileobj(file, spool)
-            spool.seek(0)
-            yield spool

@@ -2,6 +2,8 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mailfilter.cli.environment import open_engine, read_config, state_dir
 from mailfilter.cli.selection import check_account
@@ -10,8 +12,11 @@ from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.engine.users import account_of
 from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.login.oauth import token_path
+from mailfilter.store import Store
 from mailfilter.store.layer_names import layer_name, user_of
 from mailfilter.store.searching import Search
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.set_aside import damaged_files, discard_damaged_files
 from mailfilter.teach import erasure
 
 
@@ -41,14 +46,15 @@ def _purge_user(args: Namespace, config: Config, user: str) -> bool:
     with open_engine(args, config) as engine:
         store = engine.store
         layers = erasure.layers_of_user(store, user)
-        if not (layers or store.history.search(Search(recipient=user), limit=1)):
-            return False
+        if not (layers or store.history.search(Search(recipient=user), limit=1) or damaged_files(store.state_dir)):
+            with _with_copies(store):  # A backup may hold what has expired since.
+                return False
         what = f"all that is kept for {user}: history, page links, lists, lessons and their part in the shared model"
-        if not args.yes:
-            _confirm(what)
+        what = _confirmed(args, what)
         unused = layer_name(args.model or config.transit.model_of(user) or DEFAULT_MODEL, user)  # It may have a link.
-        erasure.purge_user(engine, user, {*layers, unused})
-        store.database.scrub(thoroughly=True)
+        with _with_copies(store):
+            erasure.purge_user(engine, user, {*layers, unused})
+            store.database.scrub(thoroughly=True)
     print(f"Erased {what}. Their mail is untouched.")
     return True
 
@@ -67,16 +73,29 @@ def _purge_account(args: Namespace, config: Config, account: str) -> None:
             *(f"its own lessons in the shared model {model!r}" for model in sorted(holdings.shared_models)),
         ]
         what = f"all that is kept for {account}: {'; '.join(erased)}"
-        if not args.yes:
-            _confirm(what)
-        erasure.purge_account(engine, config, account, holdings)
+        what = _confirmed(args, what)
+        with _with_copies(engine.store):
+            erasure.purge_account(engine, config, account, holdings)
     token_path(state_dir(args), account).unlink(missing_ok=True)
     print(f"Erased {what}. Its mail, config and password are untouched.")
 
 
-def _confirm(what: str) -> None:
+@contextmanager
+def _with_copies(store: Store) -> Iterator[None]:
+    """Around an erasure. Nothing can be picked out of a damaged file, so it goes whole."""
+    with Backups(store.state_dir, store.settings.backups).renewing():
+        yield
+        discard_damaged_files(store.state_dir, with_notices=False)
+
+
+def _confirmed(args: Namespace, what: str) -> str:
+    """All that is to be erased."""
+    what += "".join(f"; and the whole of {path}" for path in damaged_files(state_dir(args)))
+    if args.yes:
+        return what
     if not sys.stdin.isatty():
         raise UsageError(f"this would erase {what}. Add --yes to go ahead")
     print(f"Erase {what}? [y/N] ", end="", flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise MailfilterError("nothing was erased")
+    return what

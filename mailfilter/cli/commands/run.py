@@ -1,18 +1,27 @@
 """`run`: the daemon."""
 
 import signal
+import socket
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 import uvloop
 
 from mailfilter.accounts.sync.renames import with_their_models
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
+from mailfilter.config import Config
 from mailfilter.daemon.journal import start_logging
 from mailfilter.daemon.lifecycle import Daemon
 from mailfilter.daemon.lock import sole_daemon
 from mailfilter.daemon.systemd import Notifier, passed_sockets
 from mailfilter.daemon.upkeep import Upkeep
+from mailfilter.errors import MailfilterError
 from mailfilter.service import Context
+from mailfilter.store.sqlite import is_marked
+from mailfilter.store.sqlite.repair import repair
+from mailfilter.store.sqlite.soundness import require_soundness
+
+REPAIR_SECONDS = 3600  # For which systemd is asked to wait.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +34,22 @@ def run(args: Namespace) -> None:
     start_logging()
     sockets, notifier = passed_sockets(), Notifier()
     config, folder = read_config(args, required=True), state_dir(args)
-    with sole_daemon(folder, is_lasting=not args.once), open_engine(args, config) as engine:
+    with sole_daemon(folder, is_lasting=not args.once):
+        serve = partial(_serve, args, config, sockets, notifier)
+        try:
+            serve()
+        except MailfilterError:
+            if config.store.url or not is_marked(folder):
+                raise
+            notifier.send(EXTEND_TIMEOUT_USEC=REPAIR_SECONDS * 10**6, STATUS="repairing the store")
+            repair(folder)
+            serve()
+
+
+def _serve(args: Namespace, config: Config, sockets: dict[str, socket.socket], notifier: Notifier) -> None:
+    folder = state_dir(args)
+    with open_engine(args, config) as engine:
+        require_soundness(engine.store, at_a_glance=True)
         config = with_their_models(config, engine.store)  # In case the store has only just come up.
         context = Context(config, config_path(args), folder, engine, args.dry_run, sockets)
         if args.once:
@@ -41,4 +65,5 @@ def _run_once(context: Context) -> None:
     try:
         run_once(context)
     finally:
-        Upkeep(context.engine).tidy()
+        (upkeep := Upkeep(context.engine)).tidy()
+        upkeep.back_up()

@@ -17,6 +17,7 @@ from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.results import Counts
 from mailfilter.status.wording import ago, counted, label_name
 from mailfilter.store.searching import SHORT_KEY
+from mailfilter.store.sqlite.soundness import require_soundness
 
 CLUES = 15  # Of each kind.
 FOLDERS_SHOWN = 12
@@ -34,6 +35,7 @@ def run(args: Namespace) -> int:
     clues: dict[str, Clues] = {}
     try:
         with open_engine(args, config) as engine:
+            require_soundness(engine.store, at_a_glance=True)
             status = read_status(engine.store, config, daemon, model=args.model or "")
             add_expectation(engine, status)
             if args.clues:

@@ -9,8 +9,7 @@ import zstandard
 from xxhash import xxh3_128
 
 from mailfilter import __version__
-from mailfilter.store.backup.lines import End, Header, TableStart
-from mailfilter.store.backup.tables import carried_tables
+from mailfilter.store.backup.file_format import End, Header, TableStart, carried_tables, pages
 from mailfilter.store.database import Database
 from mailfilter.store.schema import current_format
 
@@ -29,7 +28,7 @@ def write_backup(database: Database, file: BinaryIO, progress: Callable[[int], o
         write(encode([Header(current_format(), __version__, datetime.now(UTC).isoformat(timespec="seconds"))]))
         for table in tables.values():
             write(encode([TableStart(table.name, list(table.types))]))
-            for rows in table.pages(database):
+            for rows in pages(database, table):
                 write(encode(rows))
                 written[table.name] += len(rows)
                 progress(len(rows))

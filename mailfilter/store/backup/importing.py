@@ -1,7 +1,11 @@
-"""Reads a backup into a store, all or nothing, in a way that a running daemon can follow."""
+"""Reads a backup into a store, all or nothing, in a way that a running daemon can follow.
+
+The file goes first into a scratch store of its own format, where the migrations bring it up to date.
+"""
 
 import io
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -10,22 +14,16 @@ import zstandard
 from xxhash import xxh3_128
 
 from mailfilter.errors import InputError, UsageError
-from mailfilter.store import Store
-from mailfilter.store.backup.lines import End, Header, TableStart
-from mailfilter.store.backup.tables import IMAP, LESSONS, Table, carried_tables
-from mailfilter.store.database import Row, placeholders
+from mailfilter.store import Store, schema
+from mailfilter.store.backup.file_format import IMAP, LESSONS, End, Header, TableStart, carried_tables, pages, part_of
+from mailfilter.store.database import Database, Row
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import Extent
-from mailfilter.store.schema import current_format
+from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.soundness import is_sound
 
 MAX_LINE = 256 << 20  # Bytes. The longest line is a model's snapshot.
-BATCH_BYTES = 2 << 20
-
-
-class Batch(NamedTuple):
-    table: Table
-    columns: list[str]
-    rows: list[Row]
+SQLITE_START = b"SQLite format 3"
 
 
 class Imported(NamedTuple):
@@ -34,32 +32,39 @@ class Imported(NamedTuple):
     left_out: set[str]  # The parts of which this store has its own.
 
 
-def read_backup(
-    store: Store, file: BinaryIO, progress: Callable[[int], object], *, replace: bool, is_watched: bool
-) -> Imported:
+def unpack_backup(file: io.BufferedReader, scratch: Sqlite, progress: Callable[[int], object]) -> None:
+    """Of `export`, or an automatic one. Raises InputError unless it is whole."""
+    if file.peek().startswith(SQLITE_START):
+        if not (isinstance(file.name, str) and is_sound(Path(file.name))):
+            raise InputError("the backup is damaged, or not named as a file: nothing was imported")
+        with closing(Sqlite(Path(file.name), "mode=ro")) as source:
+            source.copy_to(scratch)
+    else:
+        _load(file, scratch, progress)
+    schema.prepare(scratch)
+
+
+def copy_backup(store: Store, backup: Database, *, replace: bool, is_watched: bool) -> Imported:
     """`is_watched` says that a daemon is at work on the store's accounts, whose state must then stay as it is."""
     tables, database = carried_tables(), store.database
-    models: list[str] = []
-    left_out = set()
+    models = backup.query("SELECT name, head, horizon FROM models ORDER BY name")
     with store.transaction():
-        others = [table for table in tables.values() if table.part != LESSONS]
-        if replace and not is_watched:
-            for table in others:
-                database.query(f"DELETE FROM {table.name}")
-        in_use = {table.part for table in others if not table.is_empty(database)} | ({IMAP} if is_watched else set())
-        for table, columns, rows in _batches(file, tables):
-            progress(len(rows))
-            if table.part in in_use:
-                left_out.add(table.part)
-            elif table.name == "models":
-                for row in rows:
-                    model = dict(zip(columns, row, strict=True))
-                    _make_way(store, model["name"], Extent(model["head"], model["horizon"]), replace)
-                    models.append(model["name"])
-            else:
-                sql = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({placeholders(columns)})"
-                database.execute_many(sql, rows)
-        return Imported(models, sum(sum(store.lessons.counts(model).values()) for model in models), left_out)
+        others = [name for name in tables if part_of(name) != LESSONS]
+        for name in others if replace and not is_watched else ():
+            database.query(f"DELETE FROM {name}")
+        in_use = _parts_in(database, others) | ({IMAP} if is_watched else set())
+        for model, *extent in models:
+            _make_way(store, model, Extent(*extent), replace)
+        for name, table in tables.items():
+            if name != "models" and part_of(name) not in in_use:
+                for rows in pages(backup, table):
+                    database.execute_many(table.insert, rows)
+        lessons = sum(sum(store.lessons.counts(model).values()) for model, *_ in models)
+    return Imported([model for model, *_ in models], lessons, in_use & _parts_in(backup, others))
+
+
+def _parts_in(database: Database, tables: list[str]) -> set[str]:
+    return {part_of(name) for name in tables if database.query(f"SELECT 1 FROM {name} LIMIT 1")}
 
 
 def _make_way(store: Store, model: str, extent: Extent, replace: bool) -> None:
@@ -95,39 +100,39 @@ def _first_line(stream: BinaryIO) -> tuple[bytes, Header | None]:
         return b"", None
 
 
-def _batches(file: BinaryIO, tables: dict[str, Table]) -> Iterator[Batch]:
-    """Raises InputError, at the latest after the last batch, unless the backup is whole."""
+def _load(file: BinaryIO, scratch: Sqlite, progress: Callable[[int], object]) -> None:
     stream, checksum = _unpacking(file), xxh3_128()
+    line, header = _first_line(stream)
 
     def next_line() -> bytes:
         if not (line := stream.readline(MAX_LINE)).endswith(b"\n"):
             raise InputError("the backup is cut short: nothing was imported")
         return line
 
-    line, header = _first_line(stream)
-    if header is None:
+    def rows(decode: Callable[[bytes], Row]) -> Iterator[Row]:
+        nonlocal line
+        while (line := next_line()).startswith(b"["):
+            checksum.update(line)
+            progress(1)
+            yield decode(line)
+
+    if header is None or header.format < 1:
         raise InputError("this is not a backup: `import` reads what `mailfilter export` wrote")
-    if header.format > current_format():
+    if header.format > (current := schema.current_format()):
         raise InputError(
-            f"the backup has format {header.format} and this release reads up to {current_format()}: upgrade mailfilter"
+            f"the backup has format {header.format} and this release reads up to {current}: upgrade mailfilter"
         )
+    schema.create(scratch, header.format)
     try:
         checksum.update(line)
         line = next_line()
         while isinstance(marker := msgspec.json.decode(line, type=TableStart | End), TableStart):
             checksum.update(line)
-            table, rows, size = tables[marker.name], [], 0
-            row_type: Any = tuple.__class_getitem__(tuple(table.types[column] for column in marker.columns))
-            decode = msgspec.json.Decoder(row_type).decode
-            while (line := next_line()).startswith(b"["):
-                checksum.update(line)
-                rows.append(decode(line))
-                if (size := size + len(line)) > BATCH_BYTES:
-                    yield Batch(table, marker.columns, rows)
-                    rows, size = [], 0
-            if rows:
-                yield Batch(table, marker.columns, rows)
+            table = carried_tables(header.format)[marker.name]
+            table = table._replace(types={column: table.types[column] for column in marker.columns})
+            row_type: Any = tuple.__class_getitem__(tuple(table.types.values()))
+            scratch.execute_many(table.insert, rows(msgspec.json.Decoder(row_type).decode))
         if marker.checksum != checksum.hexdigest():
             raise ValueError("its checksum is wrong")
-    except (zstandard.ZstdError, ValueError, KeyError) as error:
+    except (zstandard.ZstdError, ValueError, KeyError, OverflowError) as error:
         raise InputError(f"the backup is damaged ({error}): nothing was imported") from None

@@ -206,10 +206,6 @@ class LessonLog:
         rows = self._database.query(sql, [model, revision])
         return (rows[0][0], rows[0][1]) if rows else None
 
-    def mend_snapshot(self, model: str) -> None:
-        """Reading it mends any damage, which would fail a transaction that replaces it."""
-        self._database.query("SELECT state FROM snapshots WHERE model = ?", [model])
-
     def save_snapshot(self, model: str, revision: int, position: int, state: bytes) -> None:
         with self._database.transaction():
             self.lock(model)

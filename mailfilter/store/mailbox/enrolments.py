@@ -9,7 +9,7 @@ from mailfilter.store.mailbox import erase_account
 class Enrolment(NamedTuple):
     account: str
     login: str
-    host: str  # Format 1 knew neither this nor the model.
+    host: str  # Empty until the account has run under a release that notes it.
     model: str
 
 

@@ -6,13 +6,16 @@ no code that reads today's tables, since it must go on working when those change
 
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from mailfilter.store.database import Database
-from mailfilter.store.migrations import format_1, format_2, format_3
+from mailfilter.store.migrations import format_3
 
-Steps = Sequence[str | Callable[[Database], None]]
+_HERE = Path(__file__).parent
 
-FORMATS: list[Steps] = [format_1.STEPS, format_2.STEPS, format_3.STEPS]
+Steps = Sequence[str | Path | Callable[[Database], None]]
+
+FORMATS: list[Steps] = [[_HERE / "format_1.sql"], [_HERE / "format_2.sql"], format_3.STEPS]
 
 
 def run(database: Database, steps: Steps) -> None:
@@ -20,5 +23,6 @@ def run(database: Database, steps: Steps) -> None:
         if callable(step):
             step(database)
         else:
-            for statement in filter(str.strip, step.format(**database.types, now=time.time()).split(";")):
+            script = step.read_text("utf-8") if isinstance(step, Path) else step
+            for statement in filter(str.strip, script.format(**database.types, now=time.time()).split(";")):
                 database.query(statement)

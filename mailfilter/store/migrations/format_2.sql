@@ -1,6 +1,4 @@
-"""From release 0.1.0 to 0.2.0. Frozen."""
-
-SQL = """
+-- From release 0.1.0 to 0.2.0. Frozen.
 ALTER TABLE lessons ADD COLUMN teacher TEXT NOT NULL DEFAULT '';
 ALTER TABLE history ADD COLUMN queue_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE history ADD COLUMN message_id TEXT NOT NULL DEFAULT '';
@@ -53,6 +51,3 @@ CREATE INDEX votes_by_run ON votes (run) WHERE run != '';
 CREATE INDEX votes_unexpected ON votes (model, cast_at) WHERE run != '' AND stance != 'expected';
 CREATE TABLE clock (believed DOUBLE PRECISION NOT NULL, doubted DOUBLE PRECISION);
 INSERT INTO clock SELECT coalesce(max(taught_at), {now}), NULL FROM lessons;
-"""
-
-STEPS = [SQL]

@@ -1,6 +1,4 @@
-"""The tables of release 0.1.0, into which its backups are read. Frozen."""
-
-SQL = """
+-- The tables of release 0.1.0, into which its backups are read. Frozen.
 CREATE TABLE health (
     account TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, last_scan DOUBLE PRECISION, problem TEXT NOT NULL
 );
@@ -64,6 +62,3 @@ CREATE INDEX imap_messages_by_stamp ON imap_messages (account, stamp);
 CREATE INDEX imap_messages_due ON imap_messages (account, due) WHERE due IS NOT NULL;
 CREATE INDEX imap_places_by_key ON imap_places (account, key, folder, uid);
 CREATE INDEX imap_places_awaiting ON imap_places (account, awaits, uid, folder, key, since) WHERE awaits IS NOT NULL;
-"""
-
-STEPS = [SQL]

@@ -1,0 +1,87 @@
+"""Sets a damaged store aside, untouched, and puts a rebuilt one in its place.
+
+All is prepared in a draft folder. Renaming that to `damaged-TIME` commits the repair: whoever opens the store next
+finishes it. The folder then holds the old file and a note of what was lost, until the user discards them.
+"""
+
+import logging
+import os
+import shutil
+import time
+from contextlib import closing
+from pathlib import Path
+
+from mailfilter.private_files import locked, write_private
+from mailfilter.store.sqlite import DAMAGE_MARK, FILE_NAME, REPAIRED, SET_ASIDE, WRITERS_LOCK, finish_repair
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
+from mailfilter.store.sqlite.rebuilding import Gap, Rebuilding
+from mailfilter.store.sqlite.salvage import Wreck
+from mailfilter.store.sqlite.set_aside import DRAFT, NOTE, notice_of
+from mailfilter.store.sqlite.soundness import examine
+
+CONTENTS = {
+    "lessons": "learned messages",
+    "history": "history entries",
+    "tallies": "daily counts",
+    "listed_senders": "allowed or blocked senders",
+    "web_tokens": "links to the page",
+    "imap_requests": "moves that were asked for",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def repair(state_dir: Path) -> bool:
+    """Whether it was damaged. Raises StoreError, and has then changed nothing."""
+    path, draft, backups = state_dir / FILE_NAME, state_dir / DRAFT, Backups(state_dir)
+    with backups.alone():
+        with locked(state_dir):
+            finish_repair(state_dir)
+        shutil.rmtree(draft, ignore_errors=True)
+        if not path.exists() or examine(path):
+            (state_dir / DAMAGE_MARK).unlink(missing_ok=True)
+            return False
+        with locked(state_dir / WRITERS_LOCK):  # Later writers see the mark.
+            backups.require_room(3, "the store is damaged, and its repair")
+        try:
+            losses = _described(_rebuild(path, draft, backups.all()))
+            write_private(
+                draft / NOTE, f"The store was damaged, and rebuilt on {time.strftime('%F')}. {losses}".encode()
+            )
+            aside = state_dir / SET_ASIDE.replace("*", time.strftime("%Y-%m-%d-%H%M%S"))
+            while aside.exists():
+                aside = aside.with_name(f"{aside.name}+")
+            with locked(state_dir) as folder:
+                draft.rename(aside)
+                os.fsync(folder)
+                finish_repair(state_dir)
+                os.fsync(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    logger.warning("%s", notice_of(aside))
+    return True
+
+
+def _rebuild(path: Path, folder: Path, backups: list[Path]) -> dict[str, Gap]:
+    (scratch := folder / "scratch").mkdir(parents=True)
+    folder.chmod(0o700)
+    (repaired := folder / REPAIRED).touch(mode=0o600)
+    with closing(Sqlite(repaired)) as draft:
+        for pragma in (f"page_size={PAGE_BYTES}", "journal_mode=MEMORY", "synchronous=OFF", "secure_delete=ON"):
+            draft.query(f"PRAGMA {pragma}")
+        gaps = Rebuilding(Wreck(path, scratch), draft).run(backups)
+    shutil.rmtree(scratch)
+    with repaired.open("rb") as file:
+        os.fsync(file)
+    return gaps
+
+
+def _described(gaps: dict[str, Gap]) -> str:
+    named = [(CONTENTS.get(table, f"records in {table}"), gap) for table, gap in gaps.items()]
+    parts = {
+        "Lost": [f"{what} (up to {gap.lost:,})" for what, gap in named if gap.lost],
+        "Some may be lost of": [what for what, gap in named if gap.lost is None],
+        "Restored from the last backup": [f"{what} ({gap.restored:,})" for what, gap in named if gap.restored],
+    }
+    return " ".join(f"{title}: {', '.join(each)}." for title, each in parts.items() if each) or "Nothing was lost."
