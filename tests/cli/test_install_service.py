@@ -164,3 +164,18 @@ def test_root_gives_away_nothing_that_is_only_linked_there(state_dir, tmp_path):
     (state_dir / "hard").hardlink_to(outside / "file")
     hand_to_owner(state_dir)
     assert outside.owner() == (outside / "file").owner() == "root"
+
+
+@as_root
+def test_a_config_that_is_already_in_etc_is_used(system, calls, capsys):
+    shutil.rmtree(system / "root/.config")
+    assert main(["install-service"]) == 78
+    assert "init-server" in capsys.readouterr().err
+    environment.SYSTEM_CONFIG.parent.mkdir(parents=True)
+    environment.SYSTEM_CONFIG.write_text('[milter]\nlisten = "127.0.0.1:10024"')
+    assert main(["install-service"]) == 0
+    assert calls()[-1] == "systemctl restart mailfilter.service"
+
+    environment.server_record().write_text("[]")
+    assert main(["uninstall-service"]) == 2
+    assert "init-server --remove" in capsys.readouterr().err

@@ -138,3 +138,15 @@ def test_watchers_feed_the_watchdog_and_take_a_new_config(config_file, start_dae
         message = user.deliver(compose(sender="offers@example.net"))
         wait_for(lambda: user.folder_of(message) == "Junk")
         assert daemon.stop() == 0
+
+
+def test_the_reload_command_fails_when_the_daemon_refuses_the_config(config_file, start_daemon, command):
+    assert "no daemon is running" in command("reload", status=1)
+    assert "not running" in command("check", "--quick", status=1)
+    config_file.write_text(f'[web]\nlisten = "127.0.0.1:{free_port()}"')
+    start_daemon().wait_for_log("ready:")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config_file.write_text(f'[web]\nlisten = "127.0.0.1:{taken.getsockname()[1]}"')
+        assert "cannot listen" in command("reload", status=78)
+    command("reload")
+    command("check", "--quick")
