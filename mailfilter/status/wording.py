@@ -28,7 +28,6 @@ _REASONS = {
     "look-alike": "its domain looks like one you know",
     "forged-sender": "it is not from the sender you know",
     "leads-away": "it poses as a sender you know, and links elsewhere",
-    "not-the-forgery": "the copy that you junked came from elsewhere",  # Only in the history of store format 1.
     "mildest": "its recipients share one verdict, the mildest of theirs",
     "upstream": "an earlier filter called it spam",
     "gtube": "it holds the GTUBE test string",

@@ -24,6 +24,7 @@ from mailfilter.errors import ConfigError, StoreError
 from mailfilter.store.database import Database, Row
 
 PATIENCE_SECONDS = 20.0  # For one statement or batch.
+MIGRATION_SECONDS = 3600.0
 IDLE_TRANSACTION_SECONDS = 10  # After this the server frees the row locks of a node that has gone silent.
 RETRY_SECONDS = 0.5  # Callers who queued behind a failed connection share its error, and do not each wait again.
 OLDEST_SERVER = 14  # For idle_session_timeout.
@@ -118,6 +119,16 @@ class PostgresqlSession:
         with self._translating(), psycopg.RawCursor(self._connection) as cursor:
             cursor.executemany(_numbered(sql), rows)
 
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        """Inside a transaction."""
+        self.query("SET LOCAL statement_timeout = 0")
+        patience, self._connection.patience = self._connection.patience, MIGRATION_SECONDS
+        try:
+            yield
+        finally:
+            self._connection.patience = patience
+
     def close(self) -> None:
         self._connection.close()
 
@@ -197,7 +208,8 @@ class Postgresql(Database):
     def altering(self) -> Iterator[None]:
         with self.transaction():
             self.query(f"SELECT pg_advisory_xact_lock({lock_key('schema')})", [""])
-            yield
+            with self._session.migrating():  # A migration may index millions of rows.
+                yield
 
     def close(self) -> None:
         with self._lock:

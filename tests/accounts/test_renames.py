@@ -7,6 +7,8 @@ import pytest
 
 from mailfilter.login.oauth import token_path
 from mailfilter.private_files import write_private
+from mailfilter.store import migrations
+from mailfilter.store.migrations import format_3
 from tests.mailbag import ham, spam
 from tests.servers.daemon import daemon, write_config
 from tests.waiting import wait_for
@@ -53,6 +55,7 @@ def has_learned_its_own_move(engine):
 def test_accounts_come_and_go_and_each_keeps_its_model(server, home, configure, once, engine, is_format_1):
     if is_format_1:
         engine.store.database.query("UPDATE imap_accounts SET host = '', model = ''")
+        migrations.run(engine.store.database, [format_3.MODELS_AND_TEACHERS])
     work = server.user()
     assert configure(work.account(name="work"), home.account(name="home")) == {"work": "work", "home": "default"}
     assert catches(home, once, 1001)

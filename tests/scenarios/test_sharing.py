@@ -10,7 +10,8 @@ from mailfilter.config import load_config
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.service import Context
-from mailfilter.store import open_store
+from mailfilter.store import migrations, open_store
+from mailfilter.store.migrations import format_3
 from tests.mailbag import compose, ham, seminar, spam
 from tests.servers.daemon import write_config
 
@@ -81,6 +82,7 @@ def test_an_accounts_lessons_stay_its_own_as_others_come_and_go(
     once()
     if is_from_format_1:
         engine.store.database.query("UPDATE lessons SET teacher = ''")
+        migrations.run(engine.store.database, [format_3.MODELS_AND_TEACHERS])
     share(ann, bob := server.user())
     assert folders_of(seminar(2), ann, bob) == ["Junk", "INBOX"]
     assert folders_of(spam(1000), ann, bob) == ["Junk", "Junk"]

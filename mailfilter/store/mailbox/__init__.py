@@ -28,12 +28,6 @@ def message_keys(database: Database, account: str) -> list[str]:
     return [key for (key,) in database.query("SELECT key FROM imap_messages WHERE account = ?", [account])]
 
 
-def keys_of_one_account(database: Database, account: str) -> list[str]:
-    """Of the messages that no other account has."""
-    sql = "SELECT key FROM imap_messages WHERE account = ? EXCEPT SELECT key FROM imap_messages WHERE account != ?"
-    return [key for (key,) in database.query(sql, [account, account])]
-
-
 def erase_account(database: Database, account: str, keep: str = "") -> None:
     with database.transaction():
         for table in ("accounts", "folders", "messages", "places", "intents", "requests", "hold_offs"):

@@ -2,9 +2,46 @@
 
 from collections.abc import Callable
 
-from mailfilter.store.database import Database
+from mailfilter.store.database import Database, placeholders
+from mailfilter.store.searching import MAX_LINE_BYTES, folded
+
+# Format 1 noted neither an account's model nor who taught a lesson. Its rows passed through format 2 as they were.
+MODELS_AND_TEACHERS = """
+UPDATE imap_accounts SET model = coalesce(
+    (SELECT model FROM history WHERE history.account = imap_accounts.account ORDER BY at DESC LIMIT 1),
+    (SELECT name FROM models WHERE name = imap_accounts.account),
+    (SELECT name FROM models WHERE name = 'default' AND (SELECT count(*) FROM imap_accounts) = 1),
+    ''
+) WHERE model = '';
+UPDATE lessons SET teacher = coalesce((
+    SELECT min(account) FROM imap_accounts AS each_one WHERE each_one.model = lessons.model AND (
+        lessons.label = 'sent'
+        OR EXISTS (SELECT 1 FROM imap_messages WHERE account = each_one.account AND key = lessons.key)
+    ) GROUP BY each_one.model HAVING count(*) = 1
+), '') WHERE teacher = '' AND origin IN ('reported', 'rescued', 'filed', 'found', 'kept')
+    AND model IN (SELECT model FROM imap_accounts);
+UPDATE lessons SET teacher = coalesce((
+    SELECT min(account) FROM imap_accounts AS each_one WHERE each_one.model = lessons.model
+    AND substr(lessons.words, 14, length(login) + 1) = lower(login) || ' '
+), '') WHERE teacher = '' AND label = 'sent' AND origin != 'trained';
+"""
+
+
+def fold_words(database: Database) -> None:
+    """Format 1 left accents and all kinds of quote in the lines that are searched."""
+    for table, key, last in (("history", "id", [0]), ("lessons", "model, number", ["", 0])):
+        given = placeholders(last)
+        select = f"SELECT words, {key} FROM {table} WHERE ({key}) > ({given}) ORDER BY {key} LIMIT 5000"
+        while rows := database.query(select, last):
+            lines = ((folded(old).encode()[:MAX_LINE_BYTES].decode(errors="ignore"), old, at) for old, *at in rows)
+            changed = [(new, *at) for new, old, at in lines if new != old]
+            database.execute_many(f"UPDATE {table} SET words = ? WHERE ({key}) = ({given})", changed)
+            last = list(rows[-1][1:])
+
 
 STEPS: list[str | Callable[[Database], None]] = [
+    MODELS_AND_TEACHERS,
+    fold_words,
     """
     ALTER TABLE history ADD COLUMN earlier TEXT NOT NULL DEFAULT '';
     CREATE INDEX history_by_earlier ON history (earlier, at) WHERE earlier != '';

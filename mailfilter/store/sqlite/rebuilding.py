@@ -13,7 +13,7 @@ from mailfilter.store.schema import Table
 from mailfilter.store.sender_lists import EVERYONE, LOST
 from mailfilter.store.sqlite.connection import DamageError, Sqlite
 from mailfilter.store.sqlite.salvage import Wreck
-from mailfilter.store.sqlite.soundness import has_sound_rows, is_sound, row_test
+from mailfilter.store.sqlite.soundness import has_columns, has_sound_rows, is_sound, row_test
 
 DERIVED = {"snapshots", "models", "roster", "health", "clock"}  # Made anew from the rest, so never a loss.
 # Yesterday's rows would repeat moves, read old mail as new, or open a link that has been revoked.
@@ -53,6 +53,9 @@ class Rebuilding:
         with closing(Sqlite(self._wreck.path)) as source:
             with suppress(DamageError):
                 self._roots = dict(source.query("SELECT rootpage, name FROM sqlite_master WHERE type = 'table'"))
+                for number in range(1, self._format + 1):  # Its columns tell, should its own record be lost.
+                    if all(has_columns(source, table) for table in schema.tables(number).values()):
+                        self._format = number
                 self._format = schema.format_of(source) or self._format
             schema.create(self._draft, self._format)
             for name, table in schema.tables(self._format).items():

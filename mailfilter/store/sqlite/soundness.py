@@ -32,10 +32,14 @@ def row_test(table: Table) -> Callable[[Row], bool]:
     return lambda row: all(map(isinstance, row, types)) and all(row[at] is None or test(row[at]) for at, test in placed)
 
 
+def has_columns(database: Sqlite, table: Table) -> bool:
+    columns = database.query("SELECT name FROM pragma_table_info(?)", [table.name])
+    return table.types.keys() <= {name for (name,) in columns}
+
+
 def has_sound_rows(database: Sqlite, table: Table) -> bool:
     """Raises DamageError where SQLite does."""
-    columns = {name for (name,) in database.query("SELECT name FROM pragma_table_info(?)", [table.name])}
-    return columns >= table.types.keys() and all(map(row_test(table), database.stream(table.select)))
+    return has_columns(database, table) and all(map(row_test(table), database.stream(table.select)))
 
 
 def is_sound(path: Path, *, at_a_glance: bool = False) -> bool:

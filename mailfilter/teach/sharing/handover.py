@@ -10,8 +10,7 @@ from mailfilter.lesson import Origin
 from mailfilter.store import Store
 from mailfilter.store.layer_names import layer_name, model_in
 from mailfilter.store.lessons import PackedLesson
-from mailfilter.store.lessons.queries import logs_taught_by, sent_by, taught_by
-from mailfilter.store.mailbox import keys_of_one_account
+from mailfilter.store.lessons.queries import logs_taught_by, taught_by
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.teach.door import changing, maintain, record
 from mailfilter.teach.erasure import erase
@@ -54,11 +53,7 @@ def _take_from_model(engine: Engine, layer: str, account: Account) -> None:
 
 
 def _own_lessons(store: Store, model: str, account: Account) -> list[PackedLesson]:
-    """Those of store format 1 name no teacher, so they are known by the account's mail, if no other has it too."""
-    sent = (key for address in (account.user, *account.addresses) for key in sent_by(store.database, model, address))
-    its_mail = {*keys_of_one_account(store.database, account.name), *sent}
-    teachers = taught_by(store.database, model)
-    own = [key for key, teacher in teachers.items() if teacher == account.name or (not teacher and key in its_mail)]
+    own = [key for key, teacher in taught_by(store.database, model).items() if teacher == account.name]
     return _in_order(store, model, own)
 
 
