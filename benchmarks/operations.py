@@ -1,4 +1,4 @@
-"""Times status, history, undo, the status page, export and import on a store with a long past.
+"""Times status, history, undo, the status page, backups and repair on a store with a long past.
 
     python -m benchmarks.operations INDEX [--decisions N] [--in-account SHARE] [--lessons N] [--store-url URL]
 
@@ -31,6 +31,9 @@ from mailfilter.store.history import Entry
 from mailfilter.store.packing import pack_extract
 from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
+from mailfilter.store.sqlite import FILE_NAME
+from mailfilter.store.sqlite.backups import Backups
+from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import maintain, record
 
@@ -116,6 +119,21 @@ def time_page(base, port, token, key):
             daemon.terminate()
 
 
+def time_repair(base, state):
+    began, used = time.perf_counter(), time.process_time()
+    Backups(state, 3).take_daily()
+    print(f"{'the daily backup':<48}{time.perf_counter() - began:7.2f} s {time.process_time() - used:7.2f} s CPU")
+    for table in ("listed_senders", "lessons", "history"):
+        with closing(Sqlite(state / FILE_NAME)) as database:
+            [(page,)] = database.query("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])
+        with (state / FILE_NAME).open("r+b") as file:
+            file.seek((page - 1) * PAGE_BYTES)
+            file.write(bytes(PAGE_BYTES))
+        print(f"without the top page of {table}:")
+        time_command(base, "repair", repeats=1)
+        subprocess.run([*base, "repair", "--discard"], check=True, capture_output=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("index", type=Path)
@@ -152,6 +170,7 @@ def main():
         fresh = Path(scratch, "fresh")
         time_command([*base[:4], os.devnull, "--state-dir", fresh], "import", str(backup), repeats=1)
         print(f"the store takes {sum(file.stat().st_size for file in fresh.glob('*.db*')) / 1e6:.0f} MB in SQLite")
+        time_repair([*base[:4], os.devnull, "--state-dir", fresh], fresh)
 
 
 if __name__ == "__main__":

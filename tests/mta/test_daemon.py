@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.store import open_store
+from mailfilter.store.sqlite.connection import PAGE_BYTES
 from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, spam
 from tests.mta.clients import MilterClient, SmtpClient, milter_steps
@@ -159,3 +161,21 @@ def test_a_reload_can_give_an_address_to_another_listener(start, config_file, ad
     assert [path.name for path in socket_dir.iterdir()] == ["new"]
     assert running.stop() == 0
     assert not list(socket_dir.iterdir())
+
+
+def test_every_worker_tags_through_a_repair_and_then_writes_to_the_new_store(
+    start, trained, state_dir, milter_config, one_client_a_process
+):
+    running, database = start(milter_config), trained.store.database
+    clients = one_client_a_process()
+    before = [client.status(spam(1000)) for client in clients]
+    wait_for(lambda: recorded(trained.store) == 2)
+    database.scrub()
+    [(page,)] = database.query("SELECT rootpage FROM sqlite_master WHERE name = 'history_by_time'")
+    where = [f"of={database.path}", f"bs={PAGE_BYTES}", f"seek={page - 1}", "count=1", "conv=notrunc"]
+    subprocess.run(["dd", "if=/dev/zero", *where], check=True, capture_output=True)
+    database.query("UPDATE clock SET believed = believed + 1")  # Each process then drops the pages that it has cached.
+    assert [client.status(spam(1000)) for client in clients] == before
+    running.wait_for_log("Nothing was lost")
+    assert [client.status(spam(1000)) for client in clients] == before
+    wait_for(lambda: recorded(trained.store) == 6)
