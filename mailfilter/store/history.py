@@ -3,12 +3,13 @@
 Entries expire. Their daily counts stay, and answer every question about totals without reading the entries.
 """
 
+import json
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from enum import StrEnum
-from itertools import count, islice, takewhile
+from itertools import count
 from typing import Any, NamedTuple
 
 from mailfilter.mail.extract import Extract
@@ -112,10 +113,17 @@ class Entry(NamedTuple):
         return cls(time.time(), *what, extract=pack_extract(mail))
 
     @property
+    def sender_name(self) -> str:
+        return unpack_extract(self.extract).sender_name if self.extract else ""
+
+    @property
+    def weighed_clues(self) -> list[tuple[str, float]]:
+        return list(json.loads(self.clues or "[]"))
+
+    @property
     def words(self) -> str:
-        name = unpack_extract(self.extract).sender_name if self.extract else ""
         in_transit = f"{self.queue_id} {self.client} {self.message_id} {self.clues} {self.recipients}"
-        return searchable(self.key, self.sender, self.subject, name or in_transit.strip())
+        return searchable(self.key, self.sender, self.subject, self.sender_name or in_transit.strip())
 
     @property
     def in_mailbox(self) -> bool:
@@ -162,9 +170,13 @@ class History:
         sql = f"{condition} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
         if not search.recipient:
             return self._entries(sql, [*parameters, limit, skip])
-        batches = (self._entries(sql, [*parameters, SIFTED, start]) for start in count(0, SIFTED))
-        found = (each for batch in takewhile(bool, batches) for each in batch if each.is_for(search))
-        return list(islice(found, skip, skip + limit))
+        found: list[Entry] = []
+        for start in count(0, SIFTED):
+            batch = self._entries(sql, [*parameters, SIFTED, start])
+            found += [each for each in batch if each.is_for(search)]
+            if len(batch) < SIFTED or len(found) >= skip + limit:
+                break
+        return found[skip : skip + limit]
 
     def standing(self, search: Search, account: str, actions: Collection[str]) -> list[Entry]:
         """Entries on mail in a mailbox that nothing has followed, oldest first, without their extracts."""

@@ -1,6 +1,7 @@
 """What each button does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from mailfilter.config.filter import FilterSettings, is_sender
 from mailfilter.errors import UsageError
@@ -15,8 +16,15 @@ from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
 from mailfilter.teach.door import release_held
-from mailfilter.web.confirmations import Confirmation
 from mailfilter.web.visit import Visit
+
+
+class Confirmation(NamedTuple):
+    text: str
+    entries: Sequence[Entry] = ()  # The page adds where these messages are.
+    undo: Callable[[], "Confirmation"] | None = None
+    choices: Sequence[str] = ()  # If it is a question about a sender: its buttons, and what they send.
+    fields: Mapping[str, str] = {}
 
 
 class Form(dict[str, str]):

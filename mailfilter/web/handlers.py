@@ -9,11 +9,12 @@ from aiohttp import web
 
 from mailfilter.errors import UsageError
 from mailfilter.service import Context
-from mailfilter.web.buttons import Form
-from mailfilter.web.confirmations import Confirmation, Confirmations
+from mailfilter.web.buttons import Confirmation, Form
 from mailfilter.web.pages import PAGES, show
 from mailfilter.web.store_thread import StoreThread
 from mailfilter.web.visit import Visit
+
+KEPT_PRESSES = 100
 
 _OWN_ADDRESS = re.compile(rf"(?:{'|'.join(map(re.escape, PAGES))})(?:\?[\w.~%+=&-]*)?", re.A)
 
@@ -22,12 +23,13 @@ class Handlers:
     def __init__(self, context: Context, thread: StoreThread) -> None:
         self._context = context
         self._thread = thread
-        self._confirmations = Confirmations()
+        # By scope and press, for the store's thread alone. In memory, since Undo is for the moment after.
+        self._confirmations: dict[tuple[str, str], Confirmation] = {}
 
     async def page(self, address: str, request: web.Request, scope: str) -> web.Response:
         visit, query = Visit(self._context, scope), request.query
         text = await self._thread.run(
-            lambda: show(address, visit, query, self._confirmations.get(scope, query.get("done", "")))
+            lambda: show(address, visit, query, self._confirmations.get((scope, query.get("done", ""))))
         )
         return web.Response(text=text, content_type="text/html")
 
@@ -40,13 +42,23 @@ class Handlers:
             raise UsageError("The form cannot be read.") from None
         if self._context.dry_run:
             raise UsageError("The daemon runs with --dry-run, so it neither learns nor moves mail.")
-        # The same form, from the same showing of a page, is the same press.
+        # The same form, from the same showing of a page, is the same press: a double click sends it twice.
         identity = ascii([request.path, form.get("showing") or secrets.token_hex(), form, form.ticked])
         press = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        visit = Visit(self._context, scope)
-        await self._thread.run(lambda: self._confirmations.once(scope, press, lambda: act(visit, form)))
+
+        def act_once() -> None:
+            if (scope, press) not in self._confirmations:
+                self._confirmations[scope, press] = act(Visit(self._context, scope), form)
+            if len(self._confirmations) > KEPT_PRESSES:
+                del self._confirmations[next(iter(self._confirmations))]
+
+        await self._thread.run(act_once)
         back = form["back"] if _OWN_ADDRESS.fullmatch(form.get("back", "")) else "./"
         raise web.HTTPSeeOther(f"{back}{'&' if '?' in back else '?'}done={press}")
 
     def undo(self, visit: Visit, form: Form) -> Confirmation:
-        return self._confirmations.undo(visit.scope, form.get("press", ""))
+        pressed = self._confirmations.get(press := (visit.scope, form.get("press", "")))
+        if not (pressed and pressed.undo):
+            return Confirmation("That can no longer be undone.")
+        self._confirmations[press] = pressed.undo()
+        return self._confirmations[press]

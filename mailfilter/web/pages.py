@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mailfilter.config.filter import is_sender
@@ -19,13 +19,13 @@ from mailfilter.status.outcomes import unfulfilled_moves, where
 from mailfilter.status.reasons import reasons
 from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Action, Entry
+from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
 from mailfilter.store.review import MOST_COUNTED, Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import EVERYONE, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
-from mailfilter.web.confirmations import Confirmation
+from mailfilter.web.buttons import Confirmation
 from mailfilter.web.rendering import link, render
-from mailfilter.web.rows import Row, rows_of
 from mailfilter.web.visit import Visit
 
 PREVIEW_ROWS = 3
@@ -52,6 +52,23 @@ class View(NamedTuple):
         return cls(account, query.get("list", ""), query.get("key", ""), query.get("q", ""), int(skip))
 
 
+class Row(NamedTuple):
+    entry: Entry
+    whereabouts: Whereabouts | None  # None unless it is in one of the visitor's accounts.
+
+
+def rows_of(visit: Visit, entries: Sequence[Entry]) -> list[Row]:
+    found = {
+        name: whereabouts_of(visit.store.database, name, {each.key for each in entries if each.account == name})
+        for name in visit.accounts.keys() & {each.account for each in entries}
+    }
+    return [Row(entry, found.get(entry.account, {}).get(entry.key)) for entry in entries]
+
+
+def _paged(rows: Sequence[object], step: int) -> dict[str, Any]:
+    return {"rows": rows[:step], "has_more": len(rows) > step, "step": step}
+
+
 def overview(visit: Visit, view: View) -> dict[str, Any]:
     store, review = visit.store, Review(visit.store.database, view.account)
     actions = () if view.q else set(Action) - {Action.IN_JUNK}  # It takes a search to find another filter's spam.
@@ -64,12 +81,10 @@ def overview(visit: Visit, view: View) -> dict[str, Any]:
     status.attention += [] if visit.scope else reload_notices(visit.state_dir)
     return {
         "status": status,
-        "questions": [row for row in rows_of(store, asked, visit.accounts) if _is_unanswered(row)],
-        "moves": rows_of(store, moves, visit.accounts),
-        "previews": {name: rows_of(store, entries, visit.accounts) for name, entries in previews.items() if entries},
-        "rows": rows_of(store, recent[:RECENT_ROWS], visit.accounts),
-        "has_more": len(recent) > RECENT_ROWS,
-        "step": RECENT_ROWS,
+        "questions": [row for row in rows_of(visit, asked) if _is_unanswered(row)],
+        "moves": rows_of(visit, moves),
+        "previews": {name: rows_of(visit, entries) for name, entries in previews.items() if entries},
+        **_paged(rows_of(visit, recent), RECENT_ROWS),
     }
 
 
@@ -85,11 +100,8 @@ def _is_unanswered(row: Row) -> bool:
 
 def delivered(visit: Visit, view: View) -> dict[str, Any]:
     """The overview of a user without an account. It has no search, which could tell who else got a message."""
-    local, _, domain = visit.user.partition("@")
-    search = Search(f"{local} {domain}", recipient=visit.user)  # Words are found from the index alone.
-    entries = visit.store.history.search(search, "", (), LIST_ROWS + 1, view.skip)
-    rows = rows_of(visit.store, [entry._replace(recipients="") for entry in entries[:LIST_ROWS]], ())
-    return {"rows": rows, "has_more": len(entries) > LIST_ROWS, "step": LIST_ROWS}
+    entries = visit.store.history.search(Search(recipient=visit.user), "", (), LIST_ROWS + 1, view.skip)
+    return _paged([Row(entry._replace(recipients=""), None) for entry in entries], LIST_ROWS)
 
 
 def review(visit: Visit, view: View) -> dict[str, Any]:
@@ -97,8 +109,7 @@ def review(visit: Visit, view: View) -> dict[str, Any]:
         raise UsageError(f"`list` must be one of {', '.join(ReviewList)}.")
     lists = Review(visit.store.database, view.account)
     entries = lists.entries(ReviewList(view.list), Search(view.q), LIST_ROWS + 1, view.skip)
-    rows = rows_of(visit.store, entries[:LIST_ROWS], visit.accounts)
-    return {"rows": rows, "has_more": len(entries) > LIST_ROWS, "step": LIST_ROWS}
+    return _paged(rows_of(visit, entries), LIST_ROWS)
 
 
 def message(visit: Visit, view: View) -> dict[str, Any]:
@@ -133,12 +144,7 @@ def senders(visit: Visit, view: View) -> dict[str, Any]:
     stored = [each for each in SenderLists(visit.store.database).all() if owner in (EVERYONE, each.owner)]
     found = [each for each in stored if tidy(view.q) in each.pattern][view.skip :]
     configured = {} if visit.scope else {name: getattr(visit.config.filter, name) for name in SenderList}
-    return {
-        "entries": found[:LIST_ROWS],
-        "configured": configured,
-        "has_more": len(found) > LIST_ROWS,
-        "step": LIST_ROWS,
-    }
+    return {"configured": configured, **_paged(found, LIST_ROWS)}
 
 
 def comparison(visit: Visit, view: View) -> dict[str, Any]:
@@ -160,7 +166,7 @@ PAGES: dict[str, Callable[[Visit, View], dict[str, Any]]] = {
 def show(address: str, visit: Visit, query: Mapping[str, str], confirmation: Confirmation | None) -> str:
     page, view = delivered if visit.user and address == "./" else PAGES[address], View.of(visit, query)
     lists = Review(visit.store.database, view.account)
-    confirmed = rows_of(visit.store, confirmation.entries if confirmation else [], visit.accounts)
+    confirmed = rows_of(visit, confirmation.entries if confirmation else [])
     whereabouts = [row.whereabouts for row in confirmed if row.whereabouts]
     return render(
         page.__name__,

@@ -77,6 +77,20 @@ def test_buttons_teach_and_move(user, config_file, watch, command, trail):
     assert status["accounts"][0]["mail"].items() >= {"judged": 1, "junked": 1, "filed": 0, "corrected": 0}.items()
 
 
+def test_undo_leaves_filed_mail_that_the_user_has_since_archived(site, command):
+    for folder in ("Choir", "Archive"):
+        site.user.imap.create_folder(folder)
+    site.configure(sort_into=["Choir"])
+    site.config_path.write_text(site.config_path.read_text() + '[[rule]]\nfolder = "Choir"\nsubject = "Rehearsal"\n')
+    site.seed().run_once()
+    message = site.user.deliver(ham(1000, subject="Rehearsal"))
+    site.run_once()
+    site.user.move(message, "Choir", "Archive")
+    assert "you have placed it since" in command("undo", "--since", "1h", status=1)
+    assert site.user.folder_of(message) == "Archive"
+    assert "Nothing needs attention" in command("status")
+
+
 def test_undo_goes_through_a_running_daemon_which_then_leaves_the_mail_alone(user, watch, command, trail):
     watch()
     junked = [user.deliver(spam(number)) for number in (1000, 1001)]
@@ -115,9 +129,9 @@ def test_a_lesson_that_is_taken_back_stays_so(user, config_file, once, command, 
     once()
     user.move(ham(1), "INBOX", "Junk")
     once()
-    assert "Restored 1 earlier lesson" in command("undo", "--lessons", extract(ham(1)).key)
+    assert "For 1 of them" in command("undo", "--lessons", extract(ham(1)).key)
     once()
-    assert "learned ham" in command("history", extract(ham(1)).key[:12])
+    assert "learned good mail" in command("history", extract(ham(1)).key[:12])
 
 
 def test_another_machine_goes_on_from_a_backup_of_a_running_daemon(user, watch, command, cli, config_file, tmp_path):

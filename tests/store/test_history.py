@@ -43,7 +43,7 @@ def test_lists_decisions_and_lessons_in_order_with_their_reasons(trained, comman
     record(trained, [lesson(ham(1000, subject="Second"), "ham", "rescued")])
     assert subjects(history("--limit", 2)) == ["First", "Second"]
     printed = command("history", "--limit", 2, "--clues")
-    for expected in ("junked", "on the block list", "99.90%", "learned ham", "you took it out of Junk", "clues: "):
+    for expected in ("junked", "on the block list", "99.90%", "learned good mail", "you took it out of Junk", "clues: "):
         assert expected in printed
 
 
@@ -117,7 +117,7 @@ def test_undo_takes_one_message_by_key_or_file(store, command, tmp_path):
 def test_undoing_the_first_day_spares_the_first_start(engine, command):
     record(engine, [lesson(ham(number), "ham", "found") for number in range(40)])
     record(engine, [lesson(ham(number), "spam", "reported") for number in range(35, 45)])
-    assert "Took back 10 lessons" in command("undo", "--lessons", "--since", "1h")
+    assert "Forgot 10 messages" in command("undo", "--lessons", "--since", "1h")
     assert engine.store.lessons.counts("default") == {Label.HAM: 40, Label.SPAM: 0, Label.SENT: 0}
 
 
@@ -126,12 +126,12 @@ def test_undoing_a_bulk_move_restores_the_lessons_that_it_replaced(engine, comma
     record(engine, [lesson(spam(number), taught_at=days_ago(9)) for number in range(40)])
     record(engine, [lesson(ham(number), "spam", "reported") for number in range(50)])
     printed = command("undo", "--lessons", "--since", "1h")
-    assert "Took back 50 lessons" in printed
-    assert "Restored 40 earlier lessons" in printed
+    assert "Forgot 50 messages" in printed
+    assert "For 40 of them" in printed
     assert engine.store.lessons.counts("default") == {Label.HAM: 40, Label.SPAM: 40, Label.SENT: 0}
     assert engine.judge(ham(1000)).verdict is Verdict.HAM
     assert "0 lessons" in command("undo", "--lessons", "--since", "1h")
-    assert "Took back 1 lesson" in command("undo", "--lessons", extract(spam(1)).key)
+    assert "Forgot 1 message" in command("undo", "--lessons", extract(spam(1)).key)
 
 
 def fill(engine, name, model):

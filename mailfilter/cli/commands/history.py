@@ -2,29 +2,29 @@
 
 import heapq
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
-
-import msgspec
+from collections.abc import Iterable, Iterator, Sequence
 
 from mailfilter.cli.environment import open_engine, read_config
 from mailfilter.cli.json_lines import json_line
 from mailfilter.cli.selection import selected_models, selection, selection_arguments
 from mailfilter.config import Config
-from mailfilter.engine import Engine
+from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import UsageError
 from mailfilter.mail.printable import printable
-from mailfilter.status import events
-from mailfilter.status.events import LEARNED, Event
 from mailfilter.status.outcomes import outcome
 from mailfilter.status.reasons import reasons
-from mailfilter.status.wording import because, clock, percent
-from mailfilter.store.history import Action
-from mailfilter.store.layer_names import layer_name
+from mailfilter.status.wording import because, clock, label_name, percent
+from mailfilter.store import Store
+from mailfilter.store.history import Action, Entry
+from mailfilter.store.layer_names import model_in, split_name
+from mailfilter.store.lessons.queries import Taught, search_lessons
+from mailfilter.store.packing import unpack_extract
 from mailfilter.store.searching import SHORT_KEY
 
 MAX_LIMIT = 100_000
 CLUES = 8
+LEARNED = "learned"  # The action of a lesson, whose verdict is its label and whose reason is its origin.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,35 +48,41 @@ def run(args: Namespace) -> None:
     config = read_config(args)
     search = selection(args)._replace(text=" ".join(args.words), is_unsure=args.unsure)
     with open_engine(args, config) as engine:
-        models, found = selected_models(args, config, engine.store), []
+        store, models, found = engine.store, selected_models(args, config, engine.store), []
         if set(args.action) != {LEARNED}:
-            found += events.decisions(engine.store, search, args.account, args.action, args.limit)
+            found += store.history.search(search, args.account, args.action, args.limit)
         if (LEARNED in args.action or not args.action) and not args.unsure:
-            found += events.lessons(engine.store, search, models, args.limit)
-        for event in reversed(heapq.nlargest(args.limit, found, key=lambda event: event.at)):
-            clues = _clues(engine, event) if args.clues else []
-            why = _reasons(engine, config, event) if args.clues else []
-            print(_as_json(event, why, clues) if args.json else describe(event, why, clues))
+            lessons = (each for model in models for each in search_lessons(store.database, model, search, args.limit))
+            found += as_entries(store, heapq.nlargest(args.limit, lessons, key=lambda each: each.teaching.taught_at))
+        for entry in reversed(heapq.nlargest(args.limit, found, key=lambda entry: entry.at)):
+            why, clues = _grounds(engine, config, entry) if args.clues else ([], [])
+            print(_as_json(entry, why, clues) if args.json else describe(entry, why, clues))
     if not found and not args.json:
         print("Nothing found.")
 
 
-def describe(event: Event, reasons: Sequence[str] = (), clues: Sequence[tuple[str, float]] = ()) -> str:
-    what = (
-        f"{LEARNED} {event.verdict}" if event.action == LEARNED else outcome(event.action, event.verdict, event.folder)
-    )
-    why = [because(event.reason)]
-    why += [f"spam score {percent(event.score)}"] if event.score is not None else []
-    why += [f"folder {event.folder}"] if event.folder else []
-    name = event.extract.sender_name[:60] if event.extract else ""
-    sender = f"{name} <{event.sender}>" if name else event.sender
-    message = f"{sender or '(no sender)'}: {event.subject[:200]}"
+def as_entries(store: Store, lessons: Iterable[Taught]) -> Iterator[Entry]:
+    """Leaves out what has just been taken back."""
+    for model, key, (label, origin, folder, at, _), _ in lessons:
+        for lesson in store.lessons.find(model, [key]).values():
+            entry = Entry.on(unpack_extract(lesson.extract), "", model, LEARNED, origin)
+            yield entry._replace(at=at, key=key, verdict=label, folder=folder)
+
+
+def describe(entry: Entry, reasons: Sequence[str] = (), clues: Sequence[tuple[str, float]] = ()) -> str:
+    is_lesson, (model, user) = entry.action == LEARNED, split_name(entry.model)
+    what = f"{LEARNED} {label_name(entry.verdict)}" if is_lesson else outcome(entry.action, entry.verdict, entry.folder)
+    whose = entry.account or user or (f"model {model}" if model != DEFAULT_MODEL else "")
+    why = [because(entry.reason)]
+    why += [f"spam score {percent(entry.score)}"] if entry.score is not None else []
+    why += [f"folder {entry.folder}"] if entry.folder else []
+    sender = f"{name} <{entry.sender}>" if (name := entry.sender_name[:60]) else entry.sender
     lines = [
-        f"{clock(event.at)}  {event.key[:SHORT_KEY]}  {what:<12}  {message}",
-        f"    {event.account or event.user or f'model {event.model}'}: {', '.join(filter(None, why))}",
+        f"{clock(entry.at)}  {entry.key[:SHORT_KEY]}  {what:<12}  {sender or '(no sender)'}: {entry.subject[:200]}",
+        f"    {whose}{': ' * bool(whose)}{', '.join(filter(None, why))}",
     ]
-    facts = {"queue id": event.queue_id, "client": event.client, "to": " ".join(event.recipients)[:200]}
-    if told := [f"{name} {value}" for name, value in (facts | {"Message-ID": event.message_id}).items() if value]:
+    facts = {"queue id": entry.queue_id, "client": entry.client, "to": entry.recipients[:200]}
+    if told := [f"{name} {value}" for name, value in (facts | {"Message-ID": entry.message_id}).items() if value]:
         lines.append(f"    {', '.join(told)}")
     if reasons:
         lines.append(f"    reasons now: {'; '.join(reasons)}")
@@ -85,21 +91,19 @@ def describe(event: Event, reasons: Sequence[str] = (), clues: Sequence[tuple[st
     return "\n".join(map(printable, lines))
 
 
-def _reasons(engine: Engine, config: Config, event: Event) -> list[str]:
-    if not event.extract:
-        return []
-    account = next((each for each in config.account if each.name == event.account), None)
+def _grounds(engine: Engine, config: Config, entry: Entry) -> tuple[list[str], list[tuple[str, float]]]:
+    """Its reasons and clues as they are now. Of mail in transit, only the clues that it had then are kept."""
+    if not entry.extract:
+        return [], entry.weighed_clues
+    mail = unpack_extract(entry.extract)
+    account = next((each for each in config.account if each.name == entry.account), None)
     policy = policy_of_account(config, account, engine.store) if account else None
-    return reasons(engine.judge_extracts([event.extract], layer_name(event.model, event.user), policy)[0])
+    [judgement] = engine.judge_extracts([mail], entry.model, policy)
+    return reasons(judgement), engine.clues(mail, model_in(entry.model))[:CLUES]
 
 
-def _clues(engine: Engine, event: Event) -> list[tuple[str, float]]:
-    return engine.clues(event.extract, event.model)[:CLUES] if event.extract else event.clues
-
-
-def _as_json(event: Event, reasons: list[str], clues: list[tuple[str, float]]) -> str:
-    fields = msgspec.structs.asdict(event)
+def _as_json(entry: Entry, reasons: list[str], clues: list[tuple[str, float]]) -> str:
+    fields, (model, user) = entry._asdict(), split_name(entry.model)
     del fields["extract"], fields["clues"]
-    fields |= {"reasons": reasons} if reasons else {}
-    fields |= {"clues": clues} if clues else {}
-    return json_line(fields)
+    fields |= {"account": entry.account or None, "model": model, "user": user, "recipients": entry.recipients.split()}
+    return json_line(fields | {name: some for name, some in (("reasons", reasons), ("clues", clues)) if some})

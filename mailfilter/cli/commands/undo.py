@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from mailfilter.cli.commands.history import describe
+from mailfilter.cli.commands.history import as_entries, describe
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
 from mailfilter.cli.selection import selected_models, selection, selection_arguments
 from mailfilter.cli.sources import is_key
@@ -15,7 +15,6 @@ from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.mail.extract import extract
 from mailfilter.mail.sources import messages
 from mailfilter.service import Context
-from mailfilter.status import events
 from mailfilter.status.wording import counted
 from mailfilter.store.history import Entry
 from mailfilter.store.lessons.queries import Taught, search_lessons
@@ -30,7 +29,7 @@ SHOWN = 20
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("message", nargs="?", metavar="MESSAGE", help="its key, as `history` shows it, or its file")
     selection_arguments(parser)
-    parser.add_argument("--lessons", action="store_true", help="take back lessons, and move nothing")
+    parser.add_argument("--lessons", action="store_true", help="take back what was learned, and move nothing")
     parser.add_argument("--dry-run", action="store_true", help="show what would be undone")
 
 
@@ -54,7 +53,7 @@ def _key_of(message: str) -> str:
         raise UsageError(f"{message!r} is neither a file nor a key of 6 or more digits from `mailfilter history`")
     found = list(islice(messages(message), 2))
     if len(found) != 1:
-        raise UsageError(f"{message} is not one message: to take back the lessons of many, use `mailfilter forget`")
+        raise UsageError(f"{message} is not one message: to take back what many have taught, use `mailfilter forget`")
     return extract(found[0]).key
 
 
@@ -63,8 +62,10 @@ def _put_back(context: Context, search: Search, account: str) -> None:
     moves = [
         move for move in store.history.standing(search, account, corrections.UNDOABLE) if move.account in configured
     ]
-    _check_key(search, moves, "no move of that message by the filter stands; to take back a lesson, add --lessons")
-    _show(map(events.decision_event, moves[-SHOWN:]), len(moves))
+    _check_key(
+        search, moves, "no move of that message by the filter stands; to take back what it taught, add --lessons"
+    )
+    _show(moves[-SHOWN:], len(moves))
     if context.dry_run or not moves:
         print(f"{counted(len(moves), 'message')} {'would be' if moves else 'to'} put back.")
         return
@@ -80,6 +81,7 @@ def _put_back(context: Context, search: Search, account: str) -> None:
     ]
     if done := sum(request.state == State.DONE for request in requests):
         print(f"Put {counted(done, 'message')} back, to stay there. Nothing is learned from that.")
+        print("To keep a sender's next mail out of Junk, use `mailfilter allow`.")
     if waiting := [request for request in requests if request.state in OPEN]:
         print(f"Still queued for the daemon: {counted(len(waiting), 'move')}. {waiting[0].cause}".rstrip())
     if failed := [f"{each.key[:SHORT_KEY]}: {each.cause}" for each in requests if each.state == State.FAILED]:
@@ -94,16 +96,16 @@ def _take_back(engine: Engine, models: list[str], search: Search, dry_run: bool)
             for model, lessons in by_model.items()
         }
     found = [taught for lessons in by_model.values() for taught in reversed(lessons)]
-    _check_key(search, found, "there is no lesson from that message")
-    _show((events.lesson_event(engine.store, taught) for taught in found[-SHOWN:]), len(found))
+    _check_key(search, found, "nothing was learned from that message")
+    _show(as_entries(engine.store, found[-SHOWN:]), len(found))
     if dry_run or not found:
-        print(f"{counted(len(found), 'lesson')} {'would be taken' if found else 'to take'} back.")
+        print(f"{'Would forget' if found else 'Nothing to forget:'} {counted(len(found), 'message')}.")
         return
     since = math.inf if search.since is None else search.since
     restored = sum(take_back(engine, model, some, since) for model, some in by_model.items() if some)
-    print(f"Took back {counted(len(found), 'lesson')}.")
+    print(f"Forgot {counted(len(found), 'message')}.")
     if restored:
-        print(f"Restored {counted(restored, 'earlier lesson')} in their place.")
+        print(f"For {restored:,} of them, what it had learned before counts again.")
 
 
 def _check_key(search: Search, found: Sequence[Entry | Taught], if_none: str) -> None:
@@ -113,8 +115,8 @@ def _check_key(search: Search, found: Sequence[Entry | Taught], if_none: str) ->
         raise UsageError(f"several keys start with {search.key}: give more digits")
 
 
-def _show(last: Iterable[events.Event | None], count: int) -> None:
+def _show(last: Iterable[Entry], count: int) -> None:
     if count > SHOWN:
         print(f"({count - SHOWN:,} earlier ones are not shown)")
-    for event in filter(None, last):
-        print(describe(event))
+    for entry in last:
+        print(describe(entry))
