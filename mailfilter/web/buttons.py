@@ -35,15 +35,15 @@ class Form(dict[str, str]):
 
 def correct(visit: Visit, form: Form) -> Confirmation:
     """Spam, Not spam and File: for the message with `key`, or for each `ticked` one."""
-    if form.get("label") not in (Label.SPAM, Label.HAM):
+    if not ("label" in form and ("key" in form or form.ticked)):
+        return Confirmation("Nothing was done: tick some messages, and press Spam or Not spam.")
+    if form["label"] not in (Label.SPAM, Label.HAM):
         raise UsageError("The label must be spam or ham.")
     label, folder = Label(form["label"]), form.get("folder")
     keys = {form.get("account", ""): [form["key"]]} if "key" in form else {}
     for ticked in form.ticked:
         key, _, account = ticked.partition(" ")
         keys.setdefault(account, []).append(key)
-    if not keys:
-        return Confirmation("Nothing was done: tick some messages first.")
     messages = {account: visit.messages(account, some) for account, some in keys.items()}
     made = [
         corrections.correct(visit.engine, some, visit.model_of(account), label, folder)

@@ -130,7 +130,7 @@ def test_undoing_a_bulk_move_restores_the_lessons_that_it_replaced(engine, comma
     assert "For 40 of them" in printed
     assert engine.store.lessons.counts("default") == {Label.HAM: 40, Label.SPAM: 40, Label.SENT: 0}
     assert engine.judge(ham(1000)).verdict is Verdict.HAM
-    assert "0 lessons" in command("undo", "--lessons", "--since", "1h")
+    assert "nothing to forget" in command("undo", "--lessons", "--since", "1h")
     assert "Forgot 1 message" in command("undo", "--lessons", extract(spam(1)).key)
 
 

@@ -208,10 +208,11 @@ def test_a_press_keeps_the_ticks_and_moves_the_focus_to_the_next_message(open_pa
     page.get_by_role("link", name="Junked").click()
     rows = page.locator("#review li")
     rows.last.get_by_role("checkbox").check()
-    page.keyboard.press("Enter")  # This presses no button.
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was done")
     rows.nth(1).get_by_role("button", name="Spam", exact=True).focus()
     press(page, "Enter")
-    expect(rows).to_have_count(2)
+    expect(rows).to_have_count(3)
     expect(rows.nth(1)).to_contain_text("Final notice")
     expect(rows.nth(1).get_by_role("button", name="Spam", exact=True)).to_be_focused()
     expect(rows.last.get_by_role("checkbox")).to_be_checked()

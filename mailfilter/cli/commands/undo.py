@@ -99,7 +99,7 @@ def _take_back(engine: Engine, models: list[str], search: Search, dry_run: bool)
     _check_key(search, found, "nothing was learned from that message")
     _show(as_entries(engine.store, found[-SHOWN:]), len(found))
     if dry_run or not found:
-        print(f"{'Would forget' if found else 'Nothing to forget:'} {counted(len(found), 'message')}.")
+        print(f"Would forget {counted(len(found), 'message')}." if found else "There is nothing to forget.")
         return
     since = math.inf if search.since is None else search.since
     restored = sum(take_back(engine, model, some, since) for model, some in by_model.items() if some)
