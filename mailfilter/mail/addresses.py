@@ -2,13 +2,21 @@
 
 import re
 
-_PLAIN = re.compile(r"[\w.+=-]++@[\w.-]++(?<!\.)")
-_COMMENT = re.compile(r"\((?:[^()\\]|\\.)*+\)")
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+from mailfilter.mail.decoding import decode_text
+from mailfilter.mail.fields import QUOTED, uncommented
+
+MAX_FROM = 16 << 10
+
+_PLAIN = r"[\w.+=-]++@[\w.-]++(?<!\.)"
+_USUAL_FROM = re.compile(rf'(?:"[^"\\]*+"|[^"(<@]*+) *+<({_PLAIN})>|({_PLAIN})', re.A)
+_QUOTED = re.compile(QUOTED)
 _SPECIAL = re.compile(r"""[\s@<>()\[,:;"\\]""")
 _SPACED = re.compile(r" ?([@.]) ?")
-_ADDRESS = re.compile(r"(?<![^\s<,:;\[])'?([^\s<>,:;\[]+@(?:[\w-]++(?:\.[\w-]++)*+|\[[^\]]*+\]))")
+_ROUTE = re.compile(r"< ?@[^<>:]*+:")
+_NAME = re.compile(r"(?:^|(?<=[,;:>]))[^<>,;:]*+(?=<)")
+_ADDRESS = re.compile(r"(?<![^ <>,:;\[(])'?([^ <>,:;\[(]+@(?:[\w-]++(?:\.[\w-]++)*+|\[[^\]]*+\]))(?![@?])")
 _IN_TEXT = re.compile(r"[\w.+%'=-]{1,64}@[\w-]+(?:\.[\w-]+)*")
+_LAST_BRACKETS = re.compile(r"<[^<>]*+(?:>\s*+(?:\([^()]*+\))?)?$")
 
 
 def addresses_in(text: str) -> list[str]:
@@ -16,16 +24,24 @@ def addresses_in(text: str) -> list[str]:
 
 
 def display_name(field: str) -> str:
-    name, bracket, _ = field.rpartition("<")
-    return (name if bracket else _IN_TEXT.sub("", field)).strip(" \t\"'()")
+    brackets = _LAST_BRACKETS.search(field)
+    return (field[: brackets.start()] if brackets else _IN_TEXT.sub("", field)).strip(" \t\"'()")
 
 
-def bare_address(written: str) -> str:
+def read_sender(from_fields: list[str]) -> str:
+    """Read from the raw fields, since a decoded name can pose as an address.
+
+    Mail that names authors at several domains has no sender: DMARC may have checked any of them (RFC 7489, 6.6.1).
+    """
+    written = ",".join(from_fields)
+    if usual := _USUAL_FROM.fullmatch(written):
+        return (usual[1] or usual[2]).lower()
+    found = _mailboxes(written) if len(written) <= MAX_FROM else []
+    return found[0] if len({address.rpartition("@")[2] for address in found}) == 1 else ""
+
+
+def _mailboxes(written: str) -> list[str]:
     """Without the spaces, comments, quotes, route and final dot that the old grammar allows (RFC 5322, 4.4)."""
-    written = written.lower()
-    if _PLAIN.fullmatch(written):
-        return written
-    unquoted = _QUOTED.sub(lambda quoted: _SPECIAL.sub("_", quoted[1]), written)  # Quotes can hold another address.
-    tidy = " ".join(_COMMENT.sub("", _COMMENT.sub("", unquoted)).replace('"', "").split())
-    found: list[str] = _ADDRESS.findall(_SPACED.sub(r"\1", tidy))
-    return found[-1] if found else written.strip()
+    unquoted = _QUOTED.sub(lambda quoted: _SPECIAL.sub("_", quoted[1]), uncommented(written))
+    tidy = " ".join(decode_text(unquoted.encode("latin-1"), "utf-8").replace('"', "").lower().split())
+    return _ADDRESS.findall(_NAME.sub("", _ROUTE.sub("<", _SPACED.sub(r"\1", tidy))))

@@ -4,11 +4,11 @@ import re
 
 import msgspec
 
-from mailfilter.mail.addresses import addresses_in, display_name
+from mailfilter.mail.addresses import addresses_in, display_name, read_sender
 from mailfilter.mail.authentication import leading_results
-from mailfilter.mail.body import Body, read_body
+from mailfilter.mail.body import Body, read_body, read_documents
 from mailfilter.mail.decoding import decode_field
-from mailfilter.mail.fields import Fields, read_fields, read_sender
+from mailfilter.mail.fields import Fields, read_fields
 from mailfilter.mail.letters import plain_letters
 from mailfilter.mail.message_key import KEY_BYTES, message_key
 from mailfilter.mail.sites import NAMED_SITE
@@ -22,6 +22,7 @@ MAX_LINK = 80
 MAX_UNSUBSCRIBE = 1500
 MAX_REPEATS = 20  # Of one field.
 FEW_LETTERS = 80
+COVER_NOTE = 600  # With a body of fewer letters, what the mail has to say is in its attachment.
 
 # The headers that we read, and how many characters of each.
 # An allow list, because every filter and provider invents verdict headers of its own.
@@ -93,23 +94,17 @@ class Extract(msgspec.Struct, array_like=True):
 
 
 def extract(message: bytes) -> Extract:
-    try:
-        return _extract(message[:READ_BYTES])
-    except BaseException as error:
-        # A Rust library's panic is no Exception, and would pass every guard. Each library has its own class for it.
-        if type(error).__name__ == "PanicException":
-            raise ValueError(f"a library failed on this message: {error}") from error
-        raise
-
-
-def _extract(message: bytes) -> Extract:
+    message = message[:READ_BYTES]
     root, shown = outline(message)
     fields, headers, body = root.fields, _headers(root.fields, root.header), read_body(root, shown)
     traits = body.traits
     text = plain_letters(body.text, MAX_TEXT, traits)
     if len(text) < FEW_LETTERS:
         traits.append(_only_content(body))
-    sender = read_sender(fields["from"][0])[:MAX_FIELD] if "from" in fields else ""
+    if body.documents and len(text) < COVER_NOTE:
+        body = body._replace(text=f"{body.text}\n{read_documents(body.documents)}")
+        text = plain_letters(body.text, MAX_TEXT, traits)
+    sender = read_sender(fields.get("from", []))[-MAX_FIELD:]
     if name := display_name(headers.get("from", "").partition("\n")[0]):
         traits += _name_traits(plain_letters(name, MAX_FIELD, traits).lower(), sender)
     subjects = dict.fromkeys(map(decode_field, fields.get("subject", [])[:2]))  # Readers differ in which they show.

@@ -23,8 +23,10 @@ _BLOCKS = "div,td,tr,p,br,table,li,th,h1,h2,h3,h4,h5,h6,hr,dd,dt,center,blockquo
 _INLINE = f":not({_BLOCKS})"
 _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS.replace(',', '|')})(?:[\s/][^<>]*+)?>", re.I | re.A)
 _TAG = re.compile(r"<[^<>]*+>?(?:<[^<>]*+>?)*+")
-# Where a gateway that checks links keeps the real one, in any of their spellings of "://".
-_WRAPPED_HOST = re.compile(r"(?:https?(?::|[%-]3a)(?://|%2f%2f|__)|[?&]domain=)([a-z0-9.-]+)", re.I)
+# Where a redirector, or a gateway that checks links, keeps the real one, in any of their spellings of "://".
+_WRAPPED_HOST = re.compile(
+    r"(?:https?(?::|[%-](?:25)?3a)(?://|(?:%(?:25)?2f){2}|__)|[?&]domain=)((?:[a-z0-9.-]|%2[de])+)", re.I
+)
 
 
 class Page(NamedTuple):
@@ -60,20 +62,26 @@ def _read_page(html: str, max_tags: int) -> Page:
 def _links(page: Document, traits: list[str]) -> list[str]:
     links = []
     for anchor in page.find_all("a", limit=MAX_LINKS):
-        links.append(target := (anchor.attr("href") or "")[:MAX_LINK])
-        if "." in (label := anchor.text) and _is_false_link(label.strip()[:MAX_LINK], target):
+        target = (anchor.attr("href") or "")[:MAX_LINK]
+        links += (targets := [target, *_redirections(target)])
+        if "." in (label := anchor.text) and _is_false_link(label.strip()[:MAX_LINK], targets):
             traits.append("falselink")
     if images := page.find_all("img", limit=3):
-        traits.append("image")
+        traits += ["image", "linkedimage"] if images[0].closest("a[href]") else ["image"]
         links += [(image.attr("src") or "")[:MAX_LINK] for image in images]
     return links
 
 
-def _is_false_link(label: str, target: str) -> bool:
+def _redirections(link: str) -> list[str]:
+    if link.lower().find("http", 1) < 0 and "domain=" not in link:
+        return []
+    hosts = _WRAPPED_HOST.findall(link, 1)[:3]
+    return [f"https://{host.lower().replace('%2e', '.').replace('%2d', '-')}/" for host in hosts]
+
+
+def _is_false_link(label: str, targets: list[str]) -> bool:
     shown = LINK_HOST.match(label) or NAMED_SITE.fullmatch(label)
-    if not shown:
-        return False
-    return site_of(shown[1]) not in [*sites_linked(target)[:1], *map(site_of, _WRAPPED_HOST.findall(target, 1)[:3])]
+    return shown is not None and not any(site_of(shown[1]) in sites_linked(target)[:1] for target in targets)
 
 
 def _text(page: Document) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 
 MAX_DISGUISED_WORDS = 10_000
 
@@ -24,13 +25,27 @@ _SMALL_CAPITALS = "\u0262\u026a\u0274\u0276\u0280\u028f\u0299\u029c\u029f\u1d00-
 _ENCLOSED = "\U0001f150-\U0001f169\U0001f170-\U0001f189"
 # Greek less the mu of units, Cyrillic, Armenian, Cherokee, Coptic and Lisu. Their real words have no Latin letters.
 _ALPHABETS = "\u0370-\u03bb\u03bd-\u0482\u048a-\u058f\u13a0-\u13ff\u2c80-\u2cff\ua4d0-\ua4ff"
-_SUSPECT = re.compile(f"[{_MARKS}{_SMALL_CAPITALS}{_ENCLOSED}{_ALPHABETS}]")
+# Letters with a dot or a bar, less the ones of Welsh, German and the romanised languages of Asia.
+_DOTTED = "(?![ḍḏḥḫẖḵḷḹḻṁṃṅṇṉṛṝṟṣṭṯẁẃẅẓßỳ])[\u1e00-\u1ea1\u1eb8\u1eb9\u1eca-\u1ecd\u1ee4\u1ee5\u1ef4\u1ef5]"
+_ANY_DOTTED = re.compile(_DOTTED, re.I)
+_DOTTED_WORD = re.compile(rf"\b(?=[^\W\d_]*?{_DOTTED})[^\W\d_]++", re.I)
+_VOWEL = "[aeiouyà-åè-ïò-öù-ýăĩũơư\u1ea0-\u1ef9]"
+# Real words with dotted vowels: a syllable of Vietnamese, or the open syllables of Yoruba and Igbo.
+_REAL_WORD = re.compile(
+    f"[b-zđ]{{0,3}}{_VOWEL}{{1,3}}(?:[cn]h?|ng|[mpt])?|(?:[b-df-hj-np-tv-zṣṅ]{{0,3}}+(?![ạỵ]){_VOWEL}++)+[mn]?", re.I
+)
+_IN_NAME = re.compile(
+    r"(?:SMALL CAPITAL|NEGATIVE \w+ LATIN CAPITAL LETTER|SMALL LETTER(?= KRA$)) ([A-Z]|AE|OE)(?:RA)?$"
+)
+_SUSPECT = re.compile(f"[\u1e00-\u1eff{_MARKS}{_SMALL_CAPITALS}{_ENCLOSED}{_ALPHABETS}]")
 _LETTER = f"[a-zA-Z\u00c0-\u024f\u1e00-\u1eff{_MARKS}{_SMALL_CAPITALS}{_ENCLOSED}{_ALPHABETS}]"
 _DISGUISED_WORD = re.compile(
     f"(?<!{_LETTER})(?={_LETTER}*?(?:[{_SMALL_CAPITALS}{_ENCLOSED}]|[a-zA-Z\u00c0-\u024f][{_MARKS}]"
     f"|[a-zA-Z][{_ALPHABETS}]|[{_ALPHABETS}][a-zA-Z])){_LETTER}++"
 )
+_MARK = re.compile(f"[{_MARKS}]")
 _RUSSIAN = re.compile("[а-я]{2}", re.I)
+_TO_CYRILLIC = str.maketrans("aceikopxyABCEHIKMOPTX", "асеікорхуАВСЕНІКМОРТХ")
 _ALPHABET_WORD = re.compile(f"[{_ALPHABETS}]+")
 
 
@@ -60,21 +75,40 @@ def _beyond_ascii(text: str) -> str:
 
 
 def _undisguised(text: str) -> str:
+    dotted = _DOTTED_WORD.findall(text) if _ANY_DOTTED.search(_beyond_ascii(text)) else []
+    if 2 * sum(not _REAL_WORD.fullmatch(word) for word in dotted) > len(dotted):
+        text = _DOTTED_WORD.sub(lambda word: _in_latin(word[0]), text, MAX_DISGUISED_WORDS)
     if not _DISGUISED_WORD.search(text):
         return text
-    # It has Unicode's table of look-alikes (UTS 39), and is slow to import.
-    from disarm import normalize_confusables, strip_obfuscation
-
-    def in_one_alphabet(word: re.Match[str]) -> str:
-        if not _ALPHABET_WORD.search(in_latin := strip_obfuscation(word[0])):
-            return in_latin
-        return normalize_confusables(word[0], target_script="cyrillic") if _RUSSIAN.search(word[0]) else word[0]
-
-    text = _DISGUISED_WORD.sub(in_one_alphabet, text, MAX_DISGUISED_WORDS)
-    letters = set("".join(_ALPHABET_WORD.findall(text)))
-    latin = {ord(letter): strip_obfuscation(letter) for letter in letters}
+    text = _DISGUISED_WORD.sub(lambda word: _in_one_alphabet(word[0]), text, MAX_DISGUISED_WORDS)
+    latin = {ord(letter): _in_latin(letter) for letter in set("".join(_ALPHABET_WORD.findall(text)))}
     # Unless there is real Russian or Greek, the words made wholly of look-alikes were disguised too.
     return text.translate(latin) if all(map(str.isascii, latin.values())) else text
+
+
+def _in_one_alphabet(word: str) -> str:
+    if not _ALPHABET_WORD.search(in_latin := _in_latin(word)):
+        return in_latin
+    return word.translate(_TO_CYRILLIC) if _RUSSIAN.search(word) else word
+
+
+def _in_latin(word: str) -> str:
+    return "".join(map(_latin_twin, _MARK.sub("", unicodedata.normalize("NFD", word))))
+
+
+@cache
+def _latin_twin(letter: str) -> str:
+    """Or the letter itself, if no plain Latin one looks just like it."""
+    if letter.isascii():
+        return letter
+    from confusable_homoglyphs.confusables import confusables_data  # Unicode's table (UTS 39). It is slow to load.
+
+    for twin in [letter, *(each["c"] for each in confusables_data.get(letter, []))]:
+        if twin.isascii() and twin.isalpha():
+            return "I" if twin == "l" and letter.isupper() else twin
+        if len(twin) == 1 and (named := _IN_NAME.search(unicodedata.name(twin, ""))):
+            return named[1].lower()
+    return letter
 
 
 def _both_ends(text: str, limit: int, tidy: Callable[[str], str]) -> str:

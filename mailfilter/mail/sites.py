@@ -1,17 +1,43 @@
 """Host names, cut down to the part that someone registered."""
 
 import re
+from contextlib import suppress
+from functools import cache, lru_cache
 
-from pslr import privatesuffix
+MAX_LABELS = 8  # No public suffix has as many.
 
 LINK_HOST = re.compile(r"(?:https?://(?:[^/@\s]{0,200}@)?|(?=www\.))([\w.-]+)", re.I)
 # A name that a reader would take for a site, with no "www." to say so.
 NAMED_SITE = re.compile(r"\b([a-z0-9-]{2,63}\.(?:com|net|org|gov|edu|io|co|de|uk|fr|cn|jp|ru)(?:\.[a-z]{2})?)\b", re.I)
 
 
+@lru_cache(maxsize=1024)
 def site_of(host: str) -> str:
     """By the Public Suffix List, so that two customers of one host, or of one registry, are two sites."""
-    return privatesuffix(host) or host.lower()
+    labels = host.lower().removesuffix(".").split(".")[-MAX_LABELS:]
+    rules, names = _suffix_rules(), list(map(_in_unicode, labels)) if "xn--" in host.lower() else labels
+    for first in range(len(labels) - 1):
+        suffix = ".".join(names[first + 1 :])
+        if f"!{names[first]}.{suffix}" in rules:
+            return ".".join(labels[first:])
+        if f"{names[first]}.{suffix}" in rules or f"*.{suffix}" in rules or f"*.{names[first]}.{suffix}" in rules:
+            return ".".join(labels[max(first - 1, 0) :])
+    return ".".join(labels[-2:])
+
+
+@cache
+def _suffix_rules() -> frozenset[str]:
+    """The package's own parser would add 50 ms to each command. Comments do no harm here: no host equals one."""
+    from publicsuffixlist import PSLFILE
+
+    with open(PSLFILE, encoding="utf-8") as file:  # noqa: PTH123 (pathlib is slow to import)
+        return frozenset(file.read().split("\n"))
+
+
+def _in_unicode(label: str) -> str:
+    with suppress(UnicodeError):
+        return label.encode().decode("idna") if label.startswith("xn--") and len(label) < 64 else label
+    return label
 
 
 def site_of_address(address: str) -> str:

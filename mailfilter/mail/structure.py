@@ -7,10 +7,9 @@ attachments at the speed of a byte search, and has a budget for each kind of wor
 import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast
-from urllib.parse import unquote
 
-from mailfilter.mail.decoding import decode_transfer
-from mailfilter.mail.fields import Fields, read_fields
+from mailfilter.mail.decoding import decode_field, decode_transfer
+from mailfilter.mail.fields import Fields, read_fields, read_parameters, uncommented
 
 MAX_STEPS = 10_000  # A step is a boundary, or 100 bytes of parameters.
 MAX_DEPTH = 250
@@ -18,16 +17,16 @@ MAX_HEADER_BYTES = 768 << 10  # Of all parts together.
 MAX_SEARCHED_BYTES = 64 << 20  # Each level of nesting searches its content for boundaries again.
 MAX_ENCODED_FORWARD = 256 << 10
 MAX_FIELD = 100 << 10
+MAX_FILE_NAME = 1000
 
 _TEXTS = ("text/plain", "text/html")
 _FORWARDS = ("message/rfc822", "message/global")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_LINES = re.compile(rb"(?:(?:[!-9;-~]++[ \t]*+:|(?<=\n)[ \t]).*+\n?)*+(\r?\n|\Z)?")
 _LAST_COMMON_FIELD = re.compile(rb".*\n(?=(?:[a-z]++-[a-z-]++|from|to|cc|date|subject|received):)", re.I | re.S)
-_MEDIA_TYPE = re.compile(r"\s*+([\w.+-]++/[\w.+-]+)")
-_PARAMETER = re.compile(r"""[;\s]([\w*-]++)\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))""")
+_MEDIA_TYPE = re.compile(r"\s*+([\w.+-]++)\s*+/\s*+([\w.+-]+)")
 _TOKEN = re.compile(r"""[\s"']*+([\w-]*)""")
-_AFTER_BOUNDARY = re.compile(rb"(--)|[ \t\r]{0,999}+(?:\n|\Z)")
+_AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]{0,999}+(?:\n|\Z)")
 _BLANK = re.compile(rb"\s{0,999}+")
 
 
@@ -52,6 +51,11 @@ class Part(NamedTuple):
         return self.kind in _TEXTS and _token(self.fields, "content-disposition") != "attachment"
 
     @property
+    def file_name(self) -> str:
+        disposition = read_parameters(uncommented(_first(self.fields, "content-disposition")))
+        return decode_field((disposition.get("filename") or self.parameters.get("name", ""))[:MAX_FILE_NAME])
+
+    @property
     def is_blank(self) -> bool:
         return _BLANK.fullmatch(self.source, self.start, self.end) is not None
 
@@ -72,11 +76,12 @@ class _Walk:
     def part(self, source: bytes, start: int, end: int, default_kind: str = "text/plain") -> Part:
         header, body, has_strays = self._header(source, start, end)
         fields = read_fields(header)
-        content_type = _first(fields, "content-type")
-        self._steps -= len(content_type) // 100
-        kind = named[1].lower() if (named := _MEDIA_TYPE.match(content_type)) else default_kind  # RFC 2045, 5.2
+        content_type = uncommented(written := _first(fields, "content-type"))
+        self._steps -= len(written) // 100
+        named = _MEDIA_TYPE.match(content_type)
+        kind = f"{named[1]}/{named[2]}".lower() if named else default_kind  # RFC 2045, 5.2
         encoding = _token(fields, "content-transfer-encoding")
-        return Part(source, body, end, kind, _parameters(content_type), encoding, fields, header, has_strays)
+        return Part(source, body, end, kind, read_parameters(content_type), encoding, fields, header, has_strays)
 
     def shown(self, part: Part, depth: int) -> list[Part]:
         if part.kind in _FORWARDS and depth < MAX_DEPTH and self._steps > 0:
@@ -119,7 +124,7 @@ class _Walk:
         return self.part(message, 0, len(message))
 
     def _children(self, part: Part) -> Iterator[Part]:
-        source, boundary = part.source, part.parameters.get("boundary", "")
+        source, boundary = part.source, part.parameters.get("boundary", "").rstrip()
         self._searched_bytes -= part.end - part.start
         if not boundary or self._searched_bytes < 0:
             return
@@ -141,7 +146,7 @@ class _Walk:
 
 def _field_lines(source: bytes, start: int, end: int) -> re.Match[bytes]:
     """Its group is the blank line that follows them, if one does."""
-    return cast(re.Match[bytes], _FIELD_LINES.match(source, start, end))
+    return cast("re.Match[bytes]", _FIELD_LINES.match(source, start, end))
 
 
 def _after_blank_line(source: bytes, start: int, end: int) -> int:
@@ -172,17 +177,4 @@ def _first(fields: Fields, name: str) -> str:
 
 
 def _token(fields: Fields, name: str) -> str:
-    return found[1].lower() if (found := _TOKEN.match(_first(fields, name))) else ""
-
-
-def _parameters(field: str) -> dict[str, str]:
-    """Of a repeated one, the first. One that is continued or encoded (RFC 2231) is put together."""
-    parameters: dict[str, str] = {}
-    for written, quoted, bare in _PARAMETER.findall(field):
-        name, is_continued, _ = written.lower().partition("*")
-        value = quoted or bare
-        if written.endswith("*"):
-            value = unquote(value.split("'", 2)[-1], "latin-1")
-        if is_continued or name not in parameters:
-            parameters[name] = parameters.get(name, "") + value
-    return parameters
+    return found[1].lower() if name in fields and (found := _TOKEN.match(uncommented(_first(fields, name)))) else ""
