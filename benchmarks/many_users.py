@@ -137,7 +137,7 @@ def _deeds(mail: Extract, label: Label, is_junked: bool) -> Iterator[Deed]:
 def _let_a_day_pass(engine: Engine) -> None:
     """Or the guard would take all of a user's reports for one heap."""
     with engine.store.transaction():
-        for table, column in ("lessons", "taught_at"), ("held_lessons", "taught_at"), ("votes", "cast_at"):
+        for table, column in ("lessons", "taught_at"), ("votes", "cast_at"):
             engine.store.database.query(
                 f"UPDATE {table} SET {column} = {column} - 86400 WHERE {column} > ?", [time.time() - 86400]
             )

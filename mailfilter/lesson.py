@@ -1,6 +1,7 @@
 """What a model learns from: a message, its label, and how we came by that."""
 
 import time
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ class Origin(StrEnum):
     # A correction that waits for the user's answer. It settles its own message and sender, and no other mail:
     DOUBTED_REPORT = "doubted-reported"
     DOUBTED_RESCUE = "doubted-rescued"
+    DOUBTED_FOUND = "doubted-found"  # It lay unread, and looks like spam. Until the answer it teaches nothing.
+    BORROWED = "pooled-borrowed"  # Spam of the first account's, for its words alone.
     # A shared model took it from a user's layer, for its words alone:
     POOLED = "pooled"
     POOLED_SILENCE = "pooled-silence"
@@ -38,7 +41,7 @@ class Origin(StrEnum):
     @property
     def is_inferred(self) -> bool:
         """An inferred lesson never overrides what the user said."""
-        return self in (Origin.FOUND, Origin.KEPT) or self.is_shared
+        return self in (Origin.FOUND, Origin.KEPT, Origin.DOUBTED_FOUND) or self.is_shared
 
     @property
     def is_doubted(self) -> bool:
@@ -85,6 +88,7 @@ class Lesson(msgspec.Struct):
     folder: str | None = None  # Where this ham belongs, if that is known.
     taught_at: float = msgspec.field(default_factory=time.time)  # This says which is later. The log's order does not.
     teacher: str = ""  # An account's name, or the door that it came by.
+    overruled: tuple[Label, Origin] | None = None  # Of a doubted one in the log: the lesson that it replaced.
 
     def __post_init__(self) -> None:
         self.extract = self.extract.as_stored()  # A lesson teaches the same now as when it is read from the store.
@@ -96,3 +100,25 @@ class Change(NamedTuple):
     number: int  # The lesson's place in the log. Taking it back repeats the number.
     lesson: Lesson
     taken_back: bool = False
+
+
+def for_senders(changes: Iterable[Change]) -> list[Change]:
+    """The memory of senders and messages takes a doubted correction at its word."""
+    return [
+        _recast(each, each.lesson.label, each.lesson.origin.believed) if each.lesson.origin.is_doubted else each
+        for each in changes
+        if each.lesson.origin is not Origin.DOUBTED_FOUND
+    ]
+
+
+def for_mail_at_large(changes: Iterable[Change]) -> list[Change]:
+    """The words, the facts and the bar keep to the lesson that a doubted one replaced, if there was one."""
+    return [
+        _recast(each, *each.lesson.overruled) if each.lesson.overruled else each
+        for each in changes
+        if each.lesson.label is not Label.SENT and (each.lesson.overruled or not each.lesson.origin.is_doubted)
+    ]
+
+
+def _recast(change: Change, label: Label, origin: Origin) -> Change:
+    return change._replace(lesson=msgspec.structs.replace(change.lesson, label=label, origin=origin))

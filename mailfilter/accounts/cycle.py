@@ -8,7 +8,6 @@ from mailfilter.accounts.acting.moves import Mover, Moves
 from mailfilter.accounts.acting.new_mail import InboxJudge
 from mailfilter.accounts.acting.requests import take_requests
 from mailfilter.accounts.learning.first_start import FirstStart
-from mailfilter.accounts.learning.hold_off import HoldOff
 from mailfilter.accounts.learning.settled_mail import learn_settled_mail
 from mailfilter.accounts.mailbox import Mailbox, Renumbered
 from mailfilter.accounts.sync.authserv import recognise_server
@@ -33,7 +32,6 @@ class Cycle:
         self._judges = judges
         self._inventory = Inventory(box, fetcher)
         self._mover = Mover(box)
-        self._hold_off = HoldOff(box, fetcher)
         self._judge = InboxJudge(box, fetcher, self._mover)
         self._junk_judge = JunkJudge(box, fetcher, self._mover)
         self.scanner = Scanner(box, fetcher, self._mover)
@@ -75,8 +73,6 @@ class Cycle:
             is_busy |= bool(self._note(mover.resume(list(filter(self.scanner.is_current, box.folders)))).closed)
             wants_all |= take_requests(box, mover)
             ordered.append(self._note(mover.carry_out()))
-        if self._first_start.is_ready:
-            self._hold_off.review(is_thorough=is_full)
         at_hand = {(each.key, each.glance.uid): each for scan in scans for each in scan.new_mail}
         for judge in self._ready_judges():
             if waiting := judge.waiting():

@@ -28,7 +28,8 @@ COMMANDS = {
     "compare": "compare verdicts with those of an earlier filter",
     "web-link": "print a link that opens the status page",
     "undo": "put back what the filter moved, or take back lessons",
-    "held": "list, accept or drop the lessons that were held back",
+    "questions": "show or answer the filter's questions",
+    "held": "the same as `questions`",
     "allow": "always keep a sender's mail",
     "block": "always junk a sender's mail",
     "sweep": "filter the mail that is already in the inbox",
@@ -45,6 +46,7 @@ COMMANDS = {
     "demo": "watch the filter work on a built-in mail server",
     "completion": "print a shell completion script",
 }
+ALIASES = {"held": "questions"}
 SHARED_OPTIONS = {  # Before the command, or after it.
     "--config": ("FILE", "the config file"),
     "--state-dir": ("DIR", "the folder that holds what was learned"),
@@ -62,6 +64,7 @@ FOR_ONE_USER = (
     "block",
     "web-link",
     "purge",
+    "questions",
     "held",
 )
 
@@ -83,7 +86,7 @@ def build_parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.Argument
     for name, summary in COMMANDS.items():
         command = choices.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if name in commands:
-            module = import_module(f"mailfilter.cli.commands.{name.replace('-', '_')}")
+            module = import_module(f"mailfilter.cli.commands.{ALIASES.get(name, name).replace('-', '_')}")
             module.add_arguments(command)
             if name in FOR_ONE_USER:
                 command.add_argument(

@@ -13,6 +13,7 @@ _KEYWORD = re.compile(r"[A-Za-z0-9$&'+,./:;<=>?@^_|~!#-]{1,50}")  # An atom (RFC
 
 class Account(Login, frozen=True, kw_only=True):
     model: str = ""
+    learn_from_first_account: bool = True
     junk_folder: str = ""
     spam_action: Literal["move", "tag"] = "move"
     spam_keyword: str = "$Junk"

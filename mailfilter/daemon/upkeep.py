@@ -7,7 +7,6 @@ from mailfilter.backoff import Backoff
 from mailfilter.engine import Engine
 from mailfilter.engine.chores import Chore, following_lessons
 from mailfilter.store.clock import DAY
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import TALLY_DAYS
 from mailfilter.store.sqlite import is_marked
 from mailfilter.store.sqlite.backups import Backups
@@ -62,7 +61,6 @@ class Upkeep:
         today, oldest = date.fromtimestamp(now), now - store.settings.history_days * DAY
         while store.history.expire(oldest) and not self._stopping.is_set():
             pass
-        HeldLessons(store.database).expire(oldest)
         store.history.merge_tallies(today - timedelta(TALLY_DAYS))
         for model, extent in store.lessons.extents().items():
             if self._maintained.get(model) != (extent.head, today) and not self._stopping.is_set():

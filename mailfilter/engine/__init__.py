@@ -13,14 +13,13 @@ from mailfilter.engine.replicas import Replicas
 from mailfilter.engine.stored_lists import StoredLists
 from mailfilter.judge import Judgement, Policy, Reason, Verdict, is_trained
 from mailfilter.judge.model import Model
-from mailfilter.lesson import Label, Lesson
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.spam.bar import SelfTest
 from mailfilter.spam.clues import Clue, spam_clues, telling_words
 from mailfilter.spam.model import Score
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer, model_in
-from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.tuning import on_judging_thread, on_learning_thread
 
@@ -133,17 +132,6 @@ class Engine:
     def lesson_counts(self, model: str) -> dict[Label, int]:
         """For a layer, those of its model, which does the scoring."""
         return self.store.lessons.counts(model_in(model))
-
-    def lessons_of(self, keys: Sequence[str], model: str) -> dict[str, PackedLesson]:
-        return self.store.lessons.find(model, keys)
-
-    def sample(self, label: Label, count: int, model: str) -> list[Lesson]:
-        """For a layer, of its model's lessons."""
-        return [each.unpack() for each in self.store.lessons.sample(model_in(model), label, count)]
-
-    def position(self, model: str) -> int:
-        """Differs after any change to the model, or to the one under the layer."""
-        return self.store.lessons.extent(model_in(model)).head
 
     @contextmanager
     def changing(self, model: str) -> Iterator[None]:

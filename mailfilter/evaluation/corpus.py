@@ -8,6 +8,7 @@ import random
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +44,9 @@ class Corpus:
     def close(self) -> None:
         self._spool.close()
 
-    @property
+    @cached_property
     def is_of_folders(self) -> bool:
+        """Once all has been added."""
         return any(example.label not in SPAM_LABELS for example in self.examples)
 
     def extract(self, example: Example) -> Extract:

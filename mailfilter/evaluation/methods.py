@@ -10,10 +10,11 @@ from typing import NamedTuple, Protocol
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Judgement, Policy, Verdict
-from mailfilter.lesson import Label, Lesson, Origin
+from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract
 from mailfilter.store import open_store
-from mailfilter.teach.door import doubtful, maintain, record
+from mailfilter.teach.door import maintain, teach
+from mailfilter.teach.user_actions import Act, Deed
 from mailfilter.textbook import Classifier, Fisher, NaiveBayes
 
 METHODS = ("default", "classic", "fisher")
@@ -34,7 +35,7 @@ class Answer(NamedTuple):
 
 class Method(Protocol):
     def judge(self, extracts: Sequence[Extract]) -> list[Answer]: ...
-    def teach(self, lessons: Sequence[Lesson]) -> None: ...
+    def teach(self, deeds: Sequence[Deed]) -> None: ...
 
 
 @contextmanager
@@ -64,12 +65,8 @@ class Daemonlike:
     def judge(self, extracts: Sequence[Extract]) -> list[Answer]:
         return [self._answer(judgement) for judgement in self._engine.judge_extracts(extracts)]
 
-    def teach(self, lessons: Sequence[Lesson]) -> None:
-        doubted = doubtful(
-            self._engine, [each.extract for each in lessons if each.origin is Origin.KEPT], DEFAULT_MODEL
-        )
-        with self._engine.changing(DEFAULT_MODEL):
-            self._unmaintained += record(self._engine, [each for each in lessons if each.extract.key not in doubted])
+    def teach(self, deeds: Sequence[Deed]) -> None:
+        self._unmaintained += teach(self._engine, deeds, "evaluate", DEFAULT_MODEL).news
         if self._unmaintained >= MAINTAIN_AFTER:
             maintain(self._engine)
             self._unmaintained = 0
@@ -98,10 +95,13 @@ class Textbook:
         answer = self._folder_answer if self._sorting else self._spam_answer
         return [answer(_text(extract)) for extract in extracts]
 
-    def teach(self, lessons: Sequence[Lesson]) -> None:
-        for lesson in lessons:
-            if label := lesson.folder if self._sorting else lesson.label.value:
-                self._classifier.train(_text(lesson.extract), label)
+    def teach(self, deeds: Sequence[Deed]) -> None:
+        """It has no way to weigh mail that was deleted, or that it junked itself."""
+        for deed in deeds:
+            if deed.act not in (Act.DELETED, Act.JUNKED) and (
+                label := deed.folder if self._sorting else deed.label.value
+            ):
+                self._classifier.train(_text(deed.extract), label)
 
     def _spam_answer(self, text: str) -> Answer:
         logs = self._classifier.log_scores(text)

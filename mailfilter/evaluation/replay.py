@@ -10,7 +10,8 @@ from urllib.parse import quote
 from mailfilter.errors import UsageError
 from mailfilter.evaluation.corpus import Corpus, Example
 from mailfilter.evaluation.methods import Answer, Method
-from mailfilter.lesson import Label, Lesson, Origin
+from mailfilter.lesson import Label
+from mailfilter.teach.user_actions import Act, Deed
 
 STEP = 500  # Messages held in memory at a time.
 FIRST_BATCH = 200  # What the daemon finds at its first start, when a habit is played.
@@ -49,42 +50,55 @@ def _field(text: str) -> str:
     return re.sub(r"[\s\0-\x1f\udc80-\udcff]", lambda odd: quote(odd[0], errors="surrogateescape"), text)
 
 
+class _Doing(NamedTuple):
+    """A deed whose message is still on disk."""
+
+    example: Example
+    label: Label
+    act: Act
+    was_spam: bool | None = None
+
+
 def replay(corpus: Corpus, method: Method, *, batch: int = 1, habit: Habit | None = None) -> Iterator[Outcome]:
-    """Judge each batch, then teach all of it, or what the daemon would learn from a user with that habit."""
-    sorting = corpus.is_of_folders
-    kept: deque[tuple[int, Example]] = deque()  # Each with the position from which it counts.
+    """Judge each batch, then teach all of it, or tell the door what a user with that habit did with it."""
+    first = corpus.examples[:FIRST_BATCH] if habit else []
+    yield from _judge(corpus, method, first)
+    _teach(corpus, method, [_given(corpus, example, Act.FOUND) for example in first])
+    settling: deque[tuple[int, _Doing]] = deque()  # Each with the position from which it counts.
     position = missed = 0
-    for examples in _slices(corpus.examples, batch):
-        due: list[tuple[Example, Origin]] = []
+    for examples in _slices(corpus.examples[len(first) :], batch):
+        due = []
         for example, outcome in zip(examples, _judge(corpus, method, examples), strict=True):
             yield outcome
             position += 1
             missed += outcome.label == Label.SPAM and not outcome.answer.acted
-            origin = _origin(habit, outcome, position, missed, sorting=sorting) if habit else Origin.TRAINED
-            if origin is Origin.KEPT:
-                kept.append((position + KEPT_DELAY, example))
-            elif origin is not None:
-                due.append((example, origin))
-            while kept and kept[0][0] <= position:
-                due.append((kept.popleft()[1], Origin.KEPT))
-        _teach(corpus, method, due, sorting=sorting)
+            if habit is None:
+                due.append(_given(corpus, example, Act.SORTED))
+            elif corpus.is_of_folders:
+                if not (outcome.answer.acted and outcome.answer.decision == outcome.label):
+                    due.append(_given(corpus, example, Act.MOVED))
+            elif (doing := _by_habit(habit, example, outcome.answer.acted, missed)).act in (Act.LEFT, Act.JUNKED):
+                settling.append((position + KEPT_DELAY, doing))
+            else:
+                due.append(doing)
+            while settling and settling[0][0] <= position:
+                due.append(settling.popleft()[1])
+        _teach(corpus, method, due)
 
 
-def _origin(habit: Habit, outcome: Outcome, position: int, missed: int, *, sorting: bool) -> Origin | None:
-    """How the daemon would come to learn this message."""
-    if position <= FIRST_BATCH:
-        return Origin.FOUND
-    if outcome.answer.acted and outcome.answer.decision == outcome.label:
-        return None  # Its own move.
-    if sorting:
-        return Origin.FILED
-    if outcome.label == Label.SPAM:
-        if habit.reports_every and missed % habit.reports_every == 0:
-            return Origin.REPORTED
-        return Origin.KEPT if habit.opens_spam else None
-    if outcome.answer.acted:
-        return Origin.RESCUED if habit.reports_every else None
-    return Origin.KEPT
+def _given(corpus: Corpus, example: Example, act: Act) -> _Doing:
+    return _Doing(example, Label.HAM if corpus.is_of_folders else Label(example.label), act)
+
+
+def _by_habit(habit: Habit, example: Example, was_junked: bool, missed: int) -> _Doing:
+    if was_junked:
+        is_rescued = example.label == Label.HAM and habit.reports_every
+        return _Doing(example, Label.HAM, Act.MOVED, True) if is_rescued else _Doing(example, Label.SPAM, Act.JUNKED)
+    if example.label == Label.SPAM and habit.reports_every and missed % habit.reports_every == 0:
+        return _Doing(example, Label.SPAM, Act.MOVED, False)
+    if example.label == Label.SPAM and not habit.opens_spam:
+        return _Doing(example, Label.SPAM, Act.DELETED)
+    return _Doing(example, Label.HAM, Act.LEFT)
 
 
 def hold_out(corpus: Corpus, method: Method, fraction: float, seed: int) -> Iterator[Outcome]:
@@ -99,9 +113,9 @@ def hold_out(corpus: Corpus, method: Method, fraction: float, seed: int) -> Iter
         held.update(chance.sample(examples, count))
     if not held:
         raise UsageError("--holdout needs at least two messages with the same label")
-    taught = [(example, Origin.TRAINED) for example in corpus.examples if example not in held]
+    taught = [_given(corpus, example, Act.SORTED) for example in corpus.examples if example not in held]
     chance.shuffle(taught)
-    _teach(corpus, method, taught, sorting=corpus.is_of_folders)
+    _teach(corpus, method, taught)
     yield from _judge(corpus, method, [example for example in corpus.examples if example in held])
 
 
@@ -111,14 +125,12 @@ def _judge(corpus: Corpus, method: Method, examples: Sequence[Example]) -> Itera
         yield from (Outcome(example.name, example.label, answer) for example, answer in zip(some, answers, strict=True))
 
 
-def _teach(corpus: Corpus, method: Method, due: Sequence[tuple[Example, Origin]], *, sorting: bool) -> None:
-    def lesson(example: Example, origin: Origin) -> Lesson:
-        if sorting:
-            return Lesson(corpus.extract(example), Label.HAM, origin, example.label)
-        return Lesson(corpus.extract(example), Label.HAM if origin is Origin.KEPT else Label(example.label), origin)
+def _teach(corpus: Corpus, method: Method, due: Sequence[_Doing]) -> None:
+    def deed(example: Example, label: Label, act: Act, was_spam: bool | None) -> Deed:
+        return Deed(corpus.extract(example), label, act, example.label if corpus.is_of_folders else None, was_spam)
 
     for start in range(0, len(due), STEP):
-        method.teach([lesson(*taught) for taught in due[start : start + STEP]])
+        method.teach([deed(*doing) for doing in due[start : start + STEP]])
 
 
 def _slices(examples: Sequence[Example], size: int) -> Iterator[Sequence[Example]]:

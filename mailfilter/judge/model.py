@@ -7,9 +7,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
-from mailfilter.lesson import Change, Label
+from mailfilter.lesson import Change, for_mail_at_large, for_senders
 from mailfilter.senders import Experience
 from mailfilter.sorter.sorter import Sorter
 from mailfilter.spam.implicit_ham import Silence
@@ -32,7 +30,7 @@ class Layer:
 
     def apply(self, changes: Sequence[Change]) -> None:
         self.sorter.apply([change for change in changes if change.lesson.folder is not None])
-        self.experience.apply([_believed(each) if each.lesson.origin.is_doubted else each for each in changes])
+        self.experience.apply(for_senders(changes))
 
 
 class Model(Layer):
@@ -57,12 +55,5 @@ class Model(Layer):
         return {"spam": self.spam.state(), "silence": self._silence.state(), **super().state()}
 
     def apply(self, changes: Sequence[Change]) -> None:
-        labelled = [
-            each for each in changes if each.lesson.label is not Label.SENT and not each.lesson.origin.is_doubted
-        ]
-        self.spam.apply(list(self._silence.admit(labelled)))
+        self.spam.apply(list(self._silence.admit(for_mail_at_large(changes))))
         super().apply(changes)
-
-
-def _believed(change: Change) -> Change:
-    return change._replace(lesson=replace(change.lesson, origin=change.lesson.origin.believed))

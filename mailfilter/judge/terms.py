@@ -35,13 +35,12 @@ class Reason(StrEnum):
     MILDEST = "mildest"
     GTUBE = "gtube"
     UNTRAINED = "untrained"
-    HOLDING_OFF = "holding-off"
     TOO_LARGE = "too-large"
     ERROR = "error"
 
     @property
     def is_unscored(self) -> bool:
-        return self in (Reason.UNTRAINED, Reason.HOLDING_OFF, Reason.TOO_LARGE, Reason.ERROR)
+        return self in (Reason.UNTRAINED, Reason.TOO_LARGE, Reason.ERROR)
 
 
 class Force(Enum):

@@ -60,6 +60,11 @@ class SpamModel:
             for each in self._weights.read(extracts)
         ]
 
+    def held_out(self, extracts: Sequence[Extract]) -> list[float]:
+        """Their margins, as if none of them had been taught."""
+        self._settle()
+        return self._weights.margins_without(extracts)
+
     def evidence(self, extract: Extract) -> tuple[Extract, Values]:
         """The message as it was judged, and what each of its features adds to the log-odds."""
         scale = self._settle()

@@ -67,6 +67,18 @@ class Weights:
         finally:
             self._table[touched], self.lessons = before
 
+    def margins_without(self, extracts: Sequence[Extract]) -> list[float]:
+        """As if those of them that were near misses had not been taught. The others changed little."""
+        steps = [(self._steps[each.key], features([each])) for each in extracts if each.key in self._steps]
+        touched = np.concatenate([np.zeros(0, np.intp), *(found.slots for _, found in steps)])
+        before = self._table.take(touched), self.lessons.copy()
+        try:
+            for step, found in steps:
+                self._subtract(step > 0, step, found.slots, found.values)
+            return [reading.margin for reading in self.read(extracts)]
+        finally:
+            self._table[touched], self.lessons = before
+
     def read_with_and_without(self, extract: Extract, wordings: Mapping[str, Slots]) -> list[Reading]:
         """The second is roughly as if some spam lessons, by key, had not been taught. Only their wording is known."""
         found = features([extract])

@@ -13,19 +13,20 @@ from mailfilter.judge import lessons_needed
 from mailfilter.lesson import Label
 from mailfilter.status.losses import loss_notices
 from mailfilter.status.outcomes import move_notices
+from mailfilter.status.questions import Asked, messages_of, wording
 from mailfilter.status.results import FEW, Counts, Record, Results, expectation
-from mailfilter.status.self_tests import Question, questions_of
 from mailfilter.status.stolen_logins import stolen_login_notices
 from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store import Store
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import TALLY_DAYS
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons.queries import folder_counts
 from mailfilter.store.lessons.roster import Roster
+from mailfilter.teach.questions import open_questions
 
 LISTED = 10  # Of more accounts, models or notices than this, people are given a summary.
+EXAMPLES = 3  # Of the messages that a question is about.
 
 SURGE_MESSAGES = 20  # Fewer than this in two days is no surge, whatever is usual.
 SURGE_RISE = 0.35  # In the share of mail that is junked.
@@ -40,7 +41,7 @@ class AccountStatus(msgspec.Struct):
     problem: str
     last_scan: float | None
     mail: Counts
-    questions: list[Question] = []  # While it holds off.
+    questions: list[Asked] = []  # A few of the messages that it asks about.
 
 
 class ListenerStatus(msgspec.Struct):
@@ -91,8 +92,11 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
     models = [each for each in models if each.name in (model, *in_use) or each.ham + each.spam + each.sent]
     models.sort(key=lambda each: each.name != DEFAULT_MODEL)
     status = Status(daemon == "running", results=results, accounts=accounts, listeners=listeners, models=models)
+    questions = open_questions(store, lambda log: log in own_logs if own_logs else model_in(log) in names)
     for each in accounts:
-        each.questions = questions_of(store, each.name)
+        each.questions = [
+            mail for ask in questions if ask.teacher == each.name for mail in messages_of(store, ask, EXAMPLES)
+        ]
     status.attention = [
         *stoppages(store, config, daemon, account),
         *loss_notices(store, account),
@@ -101,7 +105,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         *move_notices(store, account),
         *_surge_notices(store, [*accounts, *listeners]),
         *lesson_notices(status, config),
-        *_held_notices(store, names, own_logs),
+        *(f"{wording(question)} See `mailfilter questions`." for question in questions),
     ]
     return status
 
@@ -165,16 +169,6 @@ def lesson_notices(status: Status, config: Config) -> Iterator[str]:
             continue  # The site's model judges for it.
         who = f"Model {model.name}" if len(status.models) > 1 else "The filter"
         yield f"{who} needs {more} before it junks anything: {advice}"
-
-
-def _held_notices(store: Store, models: set[str], own_logs: set[str]) -> Iterator[str]:
-    """Of the models and all their layers, unless it is for someone with `own_logs`."""
-    held = HeldLessons(store.database).counts()
-    if count := sum(held[log] for log in held if (log in own_logs if own_logs else model_in(log) in models)):
-        yield (
-            f"{counted(count, 'spam lesson')} held back, since learning them would junk good mail. "
-            "See `mailfilter held`, and accept or drop them."
-        )
 
 
 def _surge_notices(store: Store, sources: list[AccountStatus | ListenerStatus]) -> Iterator[str]:

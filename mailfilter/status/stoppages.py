@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Literal
 
 from mailfilter.config import Config
-from mailfilter.status.self_tests import hold_off_words
 from mailfilter.status.wording import ago
 from mailfilter.store import Store
 from mailfilter.store.health import Health
@@ -42,8 +41,6 @@ def stoppages(store: Store, config: Config, daemon: DaemonState, account: str = 
             yield f"{report.account}: {report.problem}"
         elif condition(report) == "stale":
             yield f"{report.account} was last scanned {ago(report.last_scan)}: new mail is not being filtered."
-        elif holding_off := hold_off_words(store, report.account):
-            yield holding_off
 
 
 def _is_daemon_missed(config: Config, daemon: DaemonState, reports: list[Health | None]) -> bool:

@@ -8,7 +8,6 @@ from mailfilter.errors import StoreError
 from mailfilter.store import (
     clock,
     health,
-    held,
     history,
     lessons,
     mailbox,
@@ -30,7 +29,6 @@ TABLES = [
     transit_history.TABLES,
     roster.TABLES,
     votes.TABLES,
-    held.TABLES,
     sender_lists.TABLES,
     health.TABLES,
     mailbox.TABLES,

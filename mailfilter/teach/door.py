@@ -7,69 +7,91 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from mailfilter.engine import DEFAULT_MODEL, SNAPSHOT_AFTER, Engine
-from mailfilter.judge import Verdict
+from mailfilter.judge import Judgement, Verdict
 from mailfilter.lesson import Label, Lesson, Origin
-from mailfilter.mail.extract import Extract
 from mailfilter.store.clock import DAY
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
-from mailfilter.store.lessons.queries import Taught, Teaching
-from mailfilter.teach.guard import examine
+from mailfilter.store.lessons.queries import Taught, Teaching, doubted_lessons
+from mailfilter.teach.audit import contradicted, slipped
 from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
-from mailfilter.tuning import on_judging_thread
+from mailfilter.tuning import on_judging_thread, on_learning_thread
 
 LAYER_SNAPSHOT_AFTER = 5
+RETRIED_DOUBTS = 100
+BORNE_OUT = 2.0  # In log-odds, towards a doubted lesson's label.
+
+_SIGN = {Label.SPAM: 1, Label.HAM: -1}
+_DOUBTED: dict[str, Origin] = {Label.SPAM: Origin.DOUBTED_REPORT, Label.HAM: Origin.DOUBTED_RESCUE}
 
 logger = logging.getLogger(__name__)
 
 
 class Learned(NamedTuple):
     origins: dict[str, Origin]  # By key, for the deeds that are lessons.
-    held: set[str]  # The keys of those that the guard has held back.
     news: int  # How many lessons said something new.
+
+    @property
+    def doubted(self) -> set[str]:
+        return {key for key, origin in self.origins.items() if origin.is_doubted}
 
 
 @contextmanager
-def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Iterator[Learned]:
-    """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict."""
+def teaching(
+    engine: Engine, deeds: Sequence[Deed], teacher: str, model: str, *, is_considered: bool = False
+) -> Iterator[Learned]:
+    """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict.
+
+    What `is_considered`, such as a press on one message's own button, is never taken for a slip.
+    """
     if not deeds:  # As for all new mail, which must not wait for a layer's votes to be counted again.
         with engine.store.transaction():
-            yield Learned({}, set(), 0)
+            yield Learned({}, 0)
         return
-    store, held = engine.store, HeldLessons(engine.store.database)
-    standing = store.lessons.find(model, [deed.extract.key for deed in deeds])
-    lessons = {}
+    lessons = _lessons_from(engine, deeds, teacher, model)
+    if found := [each for each in lessons.values() if each.origin is Origin.FOUND and each.label is not Label.SENT]:
+        unread = {deed.extract.key for deed in deeds if deed.act is Act.FOUND_UNREAD}
+        for key in on_learning_thread(contradicted, engine, model, found, unread):
+            del lessons[key]
+    rethought: list[Taught] = []
+    for label in () if is_considered else Label:
+        if batch := [each for each in lessons.values() if each.origin.is_correction and each.label is label]:
+            doubted, logged = on_judging_thread(slipped, engine, model, batch)
+            rethought += logged
+            for key in doubted:
+                lessons[key].origin = _DOUBTED[label]
+    log, keys = engine.store.lessons, [each.key for each in rethought]
+    with changing(engine, model, [*lessons, *keys]):
+        if rethought:
+            again = [each._replace(origin=_DOUBTED[each.label].value) for each in log.find(model, keys).values()]
+            _restore_earlier(engine, model, rethought, math.inf)
+            log.add(model, again)
+        learned = Learned({key: each.origin for key, each in lessons.items()}, record(engine, lessons.values(), model))
+        yield learned
+    if count := len(learned.doubted) + len(rethought):
+        logger.warning("%s: %d of these moves may be a slip: see `mailfilter questions`", teacher, count)
+
+
+def _lessons_from(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> dict[str, Lesson]:
+    """By key, before the audit."""
+    standing = engine.store.lessons.find(model, [deed.extract.key for deed in deeds])
+    taught_as = {key: each.label for key, each in standing.items() if each.origin != Origin.DOUBTED_FOUND}
     if is_layer(model):  # It learns no words, so an example tells only as a correction.
         deeds = as_judged(engine, deeds, model)
-    unconfirmed = _unconfirmed(engine, [deed for deed in deeds if deed.is_silence], model)
-    for deed in deeds:
-        earlier = standing.get(deed.extract.key)
-        if deed.is_silence and deed.extract.key in unconfirmed and not (earlier and earlier.label == deed.label):
-            continue
-        if origin := origin_of(deed, earlier.label if earlier else None):
-            lessons[deed.extract.key] = PackedLesson.of(
-                Lesson(deed.extract, deed.label, origin, deed.folder, teacher=teacher)
-            )
-    origins = {key: Origin(lesson.origin) for key, lesson in lessons.items()}
-    accused = {key: each for key, each in lessons.items() if each.label == Label.SPAM and not origins[key].is_inferred}
-    heap = examine(store, model, teacher, list(accused.values()))
-    withheld = {key: each for key, each in accused.items() if heap.withholds(key)}
-    withdrawn = [each for each in heap.learned if heap.withholds(each.key)]
-    released = [each for each in heap.held if not heap.is_harmful]
-    taught = [*released, *(each for key, each in lessons.items() if key not in withheld)]
-    with changing(engine, model, [*lessons, *(each.key for each in withdrawn)]):
-        if heap.is_harmful:
-            held.add(model, [*store.lessons.find(model, [each.key for each in withdrawn]).values(), *withheld.values()])
-            _restore_earlier(engine, model, withdrawn, math.inf)
-        held.remove(model, [lesson.key for lesson in taught])
-        yield Learned(origins, set(withheld), store.lessons.add(model, taught))
-    if withheld:
-        logger.warning(
-            "%s: holding back %d spam lessons that look like good mail: see `mailfilter held`", teacher, len(withheld)
-        )
+    silent = [deed for deed in deeds if deed.is_silence and taught_as.get(deed.extract.key) != deed.label]
+    unconfirmed = {
+        deed.extract.key
+        for deed, judgement in zip(silent, _judged(engine, silent, model), strict=True)
+        if not confirms(deed, judgement, is_stranger=not engine.knows(deed.extract.sender, model))
+    }
+    return {
+        deed.extract.key: Lesson(deed.extract, deed.label, origin, deed.folder, teacher=teacher)
+        for deed in deeds
+        if not (deed.is_silence and deed.extract.key in unconfirmed)
+        and (origin := origin_of(deed, taught_as.get(deed.extract.key)))
+    }
 
 
 def teach(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Learned:
@@ -95,8 +117,10 @@ def changing(engine: Engine, model: str, keys: Collection[str] | None = None) ->
 
 
 def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
-    """Age out old lessons, mix one-sided ones, and save a snapshot if due. Not for use inside a transaction."""
+    """Settle doubts, age out old lessons, mix one-sided ones, and save a snapshot. Not inside a transaction."""
     store = engine.store
+    if agreed := _agreed(engine, model):
+        believe(engine, model, agreed)
     aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
     store.lessons.mix(model)
     if is_layer(model):
@@ -106,33 +130,35 @@ def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
 
 def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:
     """Examples learn what the filter takes them for, which makes corrections of those that it has wrong."""
-    examples = [deed.extract for deed in deeds if deed.act is Act.SORTED and deed.was_spam is None]
-    judged = zip(examples, on_judging_thread(engine.judge_extracts, examples, model) if examples else (), strict=True)
-    was_spam = {mail.key: each.verdict is Verdict.SPAM for mail, each in judged if not each.reason.is_unscored}
+    examples = [deed for deed in deeds if deed.act is Act.SORTED and deed.was_spam is None]
+    was_spam = {
+        deed.extract.key: judgement.verdict is Verdict.SPAM
+        for deed, judgement in zip(examples, _judged(engine, examples, model), strict=True)
+        if not judgement.reason.is_unscored
+    }
     return [deed._replace(was_spam=was_spam.get(deed.extract.key, deed.was_spam)) for deed in deeds]
 
 
-def _unconfirmed(engine: Engine, silent: Sequence[Deed], model: str) -> set[str]:
-    """The keys of those that teach nothing."""
-    judgements = on_judging_thread(engine.judge_extracts, [deed.extract for deed in silent], model) if silent else ()
-    return {
-        deed.extract.key
-        for deed, judgement in zip(silent, judgements, strict=True)
-        if not confirms(deed, judgement, is_stranger=not engine.knows(deed.extract.sender, model))
-    }
+def _judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Judgement]:
+    return on_judging_thread(engine.judge_extracts, [deed.extract for deed in deeds], model) if deeds else []
 
 
-def doubtful(engine: Engine, extracts: Sequence[Extract], model: str) -> set[str]:
-    """The keys of those that the model does not take for good mail. One that cannot score yet has no doubts."""
-    judged = zip(extracts, on_judging_thread(engine.judge_extracts, extracts, model) if extracts else (), strict=True)
-    return {mail.key for mail, each in judged if each.log_odds > 0 and not each.reason.is_unscored}
+def believe(engine: Engine, model: str, keys: Sequence[str]) -> None:
+    """Let doubted lessons count for all mail."""
+    with changing(engine, model, keys):
+        doubted = engine.store.lessons.find(model, keys).values()
+        record(engine, [each._replace(origin=Origin.TRAINED.value) for each in doubted], model)
 
 
-def release_held(engine: Engine, model: str, lessons: Sequence[PackedLesson], *, accept: bool) -> None:
-    with changing(engine, model):
-        HeldLessons(engine.store.database).remove(model, [lesson.key for lesson in lessons])
-        if accept:  # Under a name of its own, or the teacher's next report would put them to the test again.
-            engine.store.lessons.add(model, [lesson._replace(teacher="held") for lesson in lessons])
+def _agreed(engine: Engine, model: str) -> list[str]:
+    """The keys of the latest doubted corrections that other lessons have since borne out."""
+    doubted = [each.key for each in doubted_lessons(engine.store.database, 0, model)[:RETRIED_DOUBTS]]
+    lessons = [each.unpack() for each in engine.store.lessons.find(model, doubted).values()]
+    if not (corrections := [each for each in lessons if each.origin.is_correction]):
+        return []
+    with engine.current(model) as current:
+        scored = zip(corrections, current.spam.scores([each.extract for each in corrections]), strict=True)
+        return [each.extract.key for each, score in scored if score.log_odds * _SIGN[each.label] > BORNE_OUT]
 
 
 def is_covered(teaching: Teaching, since: float) -> bool:

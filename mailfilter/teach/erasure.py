@@ -6,8 +6,8 @@ from typing import NamedTuple
 from mailfilter.config import TRANSIT, Config
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_account
+from mailfilter.lesson import Origin
 from mailfilter.store import Store
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import is_layer, model_in, split_name
 from mailfilter.store.lessons.queries import logs_taught_by, sent_by, taught_by
 from mailfilter.store.mailbox import erase_account, message_keys
@@ -30,7 +30,6 @@ def forget(engine: Engine, keys: Sequence[str], model: str = DEFAULT_MODEL) -> i
     store = engine.store
     with changing(engine, model, keys):
         store.history.drop_extracts(model, keys)
-        HeldLessons(store.database).remove(model, keys)
         forgotten = store.lessons.take_back(model, keys)
     for log in dict.fromkeys([model, model_in(model)]):
         engine.save(log, after=1)
@@ -39,15 +38,16 @@ def forget(engine: Engine, keys: Sequence[str], model: str = DEFAULT_MODEL) -> i
 
 
 def forget_everywhere(engine: Engine, keys: Sequence[str], model: str) -> int:
-    """In the layers over it too. Returns how many of the messages were lessons."""
-    log, held = engine.store.lessons, HeldLessons(engine.store.database)
-    layers = {name for name in (*log.extents(), *held.counts()) if model_in(name) == model != name}
-    taught = {name: log.find(name, keys) for name in (*layers, model)}
-    for name in layers:
-        if taught[name] or not {lesson.key for lesson in held.of(name)}.isdisjoint(keys):
-            forget(engine, keys, name)
-    forget(engine, keys, model)
-    return len(set().union(*taught.values()))
+    """In the layers over it too, and where another model has a copy. Returns how many of the messages were lessons."""
+    log, taught = engine.store.lessons, set()
+    for name in sorted(log.extents(), key=is_layer, reverse=True):
+        found = log.find(name, keys)
+        if gone := [key for key in found if model_in(name) == model or found[key].origin == Origin.BORROWED]:
+            taught.update(gone)
+            forget(engine, gone, name)
+    engine.store.history.drop_extracts(model, keys)
+    engine.store.database.scrub()
+    return len(taught)
 
 
 def erase(engine: Engine, model: str) -> None:
@@ -60,8 +60,7 @@ def erase(engine: Engine, model: str) -> None:
 
 
 def layers_of_user(store: Store, user: str) -> list[str]:
-    names = {*store.lessons.extents(), *HeldLessons(store.database).counts()}
-    names |= {each.owner for each in SenderLists(store.database).all()}
+    names = {*store.lessons.extents(), *(each.owner for each in SenderLists(store.database).all())}
     return [name for name in names if split_name(name)[1] == user]
 
 

@@ -13,7 +13,6 @@ from mailfilter.engine.message_history import MessageHistory, histories_of
 from mailfilter.errors import UsageError
 from mailfilter.lesson import INBOX, Label
 from mailfilter.store import Store
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry
 from mailfilter.store.lessons.queries import search_lessons
 from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests, sort_targets
@@ -35,7 +34,7 @@ class Press(NamedTuple):
     began: float
     ended: float
     targets: dict[str, str]  # Where it sent each message, by key.
-    held: set[str]  # The keys of the lessons that the guard has held back.
+    is_doubted: bool
 
 
 class _Move(NamedTuple):
@@ -70,22 +69,21 @@ def correct(
         is_accused = message.is_junk or message.is_doubted
         deeds.append(Deed(message.extract, label, act, target if is_returning else folder, is_accused))
         moves.append(_Move(message, _action(message, target), target, home))
-    with teaching(engine, deeds, account, model) as learned:
+    with teaching(engine, deeds, account, model, is_considered=len(deeds) == 1) as learned:
         _send(store, model, moves)
     sent_to = {move.message.extract.key: move.target for move in moves}
-    return Press(account, model, messages, began, time.time(), sent_to, learned.held)
+    return Press(account, model, messages, began, time.time(), sent_to, bool(learned.doubted))
 
 
 def reverse(engine: Engine, press: Press) -> None:
     """Give each message the place and the lesson that it had. What the user has moved or taught since stays."""
-    store, (account, model, before, began, ended, sent_to, held) = engine.store, press
+    store, (account, model, before, began, ended, sent_to, _) = engine.store, press
     places = {each.extract.key: (each.destination, each.home, sent_to[each.extract.key]) for each in before}
     with store.transaction():
         for key in places:
             MoveRequests(store.database).drop_failed(account, key)
         now = [each for each in histories_of(store, account, places) if each.last_moved_at < began]
         _send(store, model, [_Move(message, Action.UNDONE, *places[message.extract.key]) for message in now])
-        HeldLessons(store.database).remove(model, held)
     searches = [Search(key=key, since=began, until=ended) for key in places]
     lessons = [lesson for search in searches for lesson in search_lessons(store.database, model, search)]
     take_back(engine, model, lessons, math.inf)

@@ -14,6 +14,7 @@ from mailfilter.mail.extract import Extract
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import BATCH, PackedLesson, shuffled_batches
 from mailfilter.store.lessons.rehearsal import Rehearsal
+from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import as_judged, maintain, record
 from mailfilter.teach.sharing.pooling import share_all
 from mailfilter.teach.user_actions import Act, Deed, origin_of
@@ -63,7 +64,11 @@ def train(engine: Engine, model: str, batches: Iterable[list[PackedLesson]]) -> 
 
 
 def train_users(engine: Engine, by_log: dict[str, list[Lesson]]) -> Trained:
-    """Many layers at once. Their model learns from all in one go, which spares it a rebuild for each."""
+    """From mail that was found in many users' folders. It is audited as one, since few have enough of both kinds."""
+    for model in {model_in(log) for log in by_log}:
+        logs = [log for log in by_log if model_in(log) == model]
+        wrong = contradicted(engine, model, [each for log in logs for each in by_log[log]])
+        by_log |= {log: [each for each in by_log[log] if each.extract.key not in wrong] for log in logs}
     with engine.store.transaction():
         learned = sum(record(engine, lessons, log) for log, lessons in by_log.items())
     share_all(engine, by_log)

@@ -12,6 +12,7 @@ class Act(Enum):
     SORTED = auto()  # The user handed it over as an example.
     FOLLOWED_TAG = auto()  # It went to Junk with our own tag on it, so a rule may have sent it.
     FOUND = auto()  # It was there before us.
+    FOUND_UNREAD = auto()  # The same, and nothing shows that the user wants it.
     LEFT = auto()  # Nobody has moved it for some days.
     JUNKED = auto()  # The same, in Junk, where our own verdict put it.
     DELETED = auto()  # Unread.
@@ -33,8 +34,10 @@ class Deed(NamedTuple):
 
 def origin_of(deed: Deed, taught_as: str | None = None) -> Origin | None:
     """None if it teaches nothing. `taught_as` is the label of the message's standing lesson."""
-    if deed.act in (Act.FOUND, Act.LEFT, Act.JUNKED, Act.DELETED, Act.ANSWERED):
-        return Origin.FOUND if deed.act is Act.FOUND else Origin.KEPT
+    if deed.act in (Act.FOUND, Act.FOUND_UNREAD):
+        return Origin.FOUND
+    if deed.act in (Act.LEFT, Act.JUNKED, Act.DELETED, Act.ANSWERED):
+        return Origin.KEPT
     if deed.act is Act.FOLLOWED_TAG:  # To learn from our own verdict would harden our mistakes.
         return Origin.REPORTED if taught_as == Label.HAM else None
     if deed.label is Label.SPAM:

@@ -10,12 +10,11 @@ from mailfilter.lesson import Label
 from mailfilter.status.listing import effect_of, question_on
 from mailfilter.status.outcomes import folder_name, unfulfilled_moves
 from mailfilter.status.wording import counted
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Entry
 from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
-from mailfilter.teach.door import release_held
+from mailfilter.teach.questions import ANSWERS
 from mailfilter.web.visit import Visit
 
 
@@ -58,23 +57,27 @@ def correct(visit: Visit, form: Form) -> Confirmation:
 
     meaning = f"belonging in {folder_name(folder)}" if folder else "spam" if label is Label.SPAM else "not spam"
     text = f"Marked {_named(entries)} as {meaning}."
-    if any(press.held for press in made):
-        text += " Learning that would junk good mail too, so it is held back."
+    if any(press.is_doubted for press in made):
+        text += " That may be a slip, so the filter has a question about it."
     return Confirmation(text, entries, undo)
 
 
-def release(visit: Visit, form: Form) -> Confirmation:
-    """Accept or drop the lessons that were held when the page was shown."""
+def answer(visit: Visit, form: Form) -> Confirmation:
+    """To a question, as it stood when the page was shown."""
     try:
-        until, is_accepted = float(form["until"]), {"accept": True, "drop": False}[form["choice"]]
+        until, choice, about = float(form["until"]), form["choice"], form["about"]
+        respond = ANSWERS[choice]
     except (KeyError, ValueError):
         raise UsageError("The form is incomplete.") from None
-    count = 0
-    for model in visit.held_counts(form.get("account", "")):
-        lessons = [lesson for lesson in HeldLessons(visit.store.database).of(model) if lesson.taught_at <= until]
-        release_held(visit.engine, model, lessons, accept=is_accepted)
-        count += len(lessons)
-    return Confirmation(f"{'Learned' if is_accepted else 'Dropped'} {counted(count, 'lesson')}. No mail was moved.")
+    for question in visit.questions(form.get("account", ""), until):
+        if question.name == about:
+            respond(visit.engine, question)
+            messages = counted(len(question.lessons), "message")
+            learned = f"Learned {'from' if choice == 'accept' else 'nothing from'} {messages}."
+            return Confirmation(
+                f"{learned} {'They will be moved back.' if choice == 'move-back' else 'No mail was moved.'}"
+            )
+    return Confirmation("Nothing was done: that question is settled already.")
 
 
 def list_sender(visit: Visit, form: Form) -> Confirmation:
@@ -120,7 +123,7 @@ def _named(entries: Sequence[Entry]) -> str:
 
 BUTTONS: dict[str, Callable[[Visit, Form], Confirmation]] = {
     "correct": correct,
-    "release": release,
+    "answer": answer,
     "list": list_sender,
     "dismiss": dismiss,
 }

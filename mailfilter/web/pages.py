@@ -16,8 +16,8 @@ from mailfilter.status.comparison import DAYS, compare
 from mailfilter.status.health import add_expectation, read_status
 from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.outcomes import unfulfilled_moves, where
+from mailfilter.status.questions import messages_of, wording
 from mailfilter.status.reasons import reasons
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
 from mailfilter.store.review import MOST_COUNTED, Review, ReviewList
@@ -77,11 +77,9 @@ def overview(visit: Visit, view: View) -> dict[str, Any]:
     moves = _latest_entries(visit, [(each.account, each.key) for each in unfulfilled_moves(store, view.account)])
     status = read_status(store, visit.config, "running", view.account)
     add_expectation(visit.engine, status)
-    asked = _latest_entries(visit, [(each.name, ask.key) for each in status.accounts for ask in each.questions])
     status.attention += [] if visit.scope else reload_notices(visit.state_dir)
     return {
         "status": status,
-        "questions": [row for row in rows_of(visit, asked) if _is_unanswered(row)],
         "moves": rows_of(visit, moves),
         "previews": {name: rows_of(visit, entries) for name, entries in previews.items() if entries},
         **_paged(rows_of(visit, recent), RECENT_ROWS),
@@ -91,11 +89,6 @@ def overview(visit: Visit, view: View) -> dict[str, Any]:
 def _latest_entries(visit: Visit, messages: list[tuple[str, str]]) -> list[Entry]:
     """Each message is an account and a key."""
     return [entry for message in messages for entry in visit.store.history.of_message(*message)[-1:]]
-
-
-def _is_unanswered(row: Row) -> bool:
-    """The account's watcher takes a moment to hear an answer."""
-    return row.entry.action in (Action.KEPT, Action.UNDONE) and not (row.whereabouts and row.whereabouts.is_moving)
 
 
 def delivered(visit: Visit, view: View) -> dict[str, Any]:
@@ -132,11 +125,9 @@ def message(visit: Visit, view: View) -> dict[str, Any]:
     }
 
 
-def held(visit: Visit, view: View) -> dict[str, Any]:
-    kept = HeldLessons(visit.store.database)
-    lessons = [lesson for model in visit.held_counts(view.account) for lesson in kept.of(model)]
-    lessons.sort(key=lambda lesson: -lesson.taught_at)
-    return {"count": len(lessons), "lessons": [lesson.unpack() for lesson in lessons[:LIST_ROWS]]}
+def questions(visit: Visit, view: View) -> dict[str, Any]:
+    asked = visit.questions(view.account)[:LIST_ROWS]
+    return {"questions": [(each, wording(each), messages_of(visit.store, each, LIST_ROWS)) for each in asked]}
 
 
 def senders(visit: Visit, view: View) -> dict[str, Any]:
@@ -157,7 +148,7 @@ PAGES: dict[str, Callable[[Visit, View], dict[str, Any]]] = {
     "./": overview,
     "review": review,
     "message": message,
-    "held": held,
+    "questions": questions,
     "senders": senders,
     "compare": comparison,
 }
@@ -178,7 +169,7 @@ def show(address: str, visit: Visit, query: Mapping[str, str], confirmation: Con
         showing=secrets.token_hex(8),
         counts={name: lists.count(name) for name in ReviewList},
         most_counted=MOST_COUNTED,
-        held_count=sum(visit.held_counts(view.account).values()),
+        question_count=len(visit.questions(view.account)),
         press=query.get("done", ""),
         confirmation=confirmation,
         confirmed_places=Counter(map(where, whereabouts)),

@@ -17,7 +17,7 @@ STATIC = Path(__file__).with_name("static")
 _LINKS = {
     "mailfilter history --action junked": ("the Junked list", "review", "junked"),
     "mailfilter compare": ("the comparison", "compare", ""),
-    "mailfilter held": ("the questions", "held", ""),
+    "mailfilter questions": ("the questions", "questions", ""),
 }
 
 

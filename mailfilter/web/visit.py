@@ -1,14 +1,16 @@
 """What one visitor may see and change."""
 
+import math
+
 from aiohttp import web
 
 from mailfilter.engine.message_history import MessageHistory, histories_of
 from mailfilter.engine.users import log_of_account
 from mailfilter.errors import UsageError
 from mailfilter.service import Context
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import split_name
 from mailfilter.store.sender_lists import EVERYONE
+from mailfilter.teach.questions import Question, open_questions
 
 
 class Visit:
@@ -39,11 +41,10 @@ class Visit:
             return found
         raise web.HTTPNotFound(text="This message is no longer in the history.")
 
-    def held_counts(self, account: str) -> dict[str, int]:
-        """By model: that of the account, or all if that is the empty name."""
-        counts = HeldLessons(self.store.database).counts()
+    def questions(self, account: str, until: float = math.inf) -> list[Question]:
+        """Those for the account, or all if that is the empty name."""
         own = self.owner_of(account)
-        return {model: count for model, count in counts.items() if own in (EVERYONE, model)}
+        return open_questions(self.store, lambda log: own in (EVERYONE, log), until)
 
     def owner_of(self, account: str) -> str:
         """Whose lessons and lists a page is about."""

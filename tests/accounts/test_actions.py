@@ -26,7 +26,11 @@ def test_tagging_leaves_mail_in_place_and_a_rescue_clears_the_tag(site):
     user.move(by_rule, "INBOX", "Junk")
     user.flag(opened, "INBOX", SEEN)
     site.run_once()
-    assert [site.lesson(each) for each in (rescued, by_rule, opened)] == [("ham", "rescued", None), None, None]
+    assert [site.lesson(each) for each in (rescued, by_rule, opened)] == [
+        ("ham", "rescued", None),
+        ("spam", "kept", None),
+        None,
+    ]
     assert user.flags_of(rescued, "Archive") == set()
 
 

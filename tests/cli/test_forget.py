@@ -1,16 +1,17 @@
 """`forget` erases a message wherever it waits to be learned."""
 
-from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.layer_names import layer_name
-from mailfilter.store.lessons import PackedLesson
+from mailfilter.teach.door import record
 from tests.mailbag import ham
+from tests.records import lesson
 
 
-def test_a_lesson_held_for_a_user_goes_too(command, trained, tmp_path):
-    held, layer = HeldLessons(trained.store.database), layer_name("default", "ann@example.org")
-    held.add(layer, [PackedLesson.of(Lesson(extract(ham(number)), Label.SPAM)) for number in (1000, 1001)])
+def test_a_users_doubted_report_and_another_accounts_copy_go_too(command, trained, tmp_path):
+    origins = {layer_name("default", "ann@example.org"): "doubted-reported", "work": "pooled-borrowed"}
+    for log, origin in origins.items():
+        record(trained, [lesson(ham(number), "spam", origin) for number in (1000, 1001)], log)
     (tmp_path / "one.eml").write_bytes(ham(1000))
     command("forget", tmp_path / "one.eml")
-    assert [lesson.key for lesson in held.of(layer)] == [extract(ham(1001)).key]
+    for log in origins:
+        assert [each.key for _, each in trained.store.lessons.page(log)] == [extract(ham(1001)).key]

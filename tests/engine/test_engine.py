@@ -11,14 +11,13 @@ from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.judge.model import Model
-from mailfilter.lesson import Change, Label, Lesson, Origin
+from mailfilter.lesson import Change, Label, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store import lessons as lesson_log
 from mailfilter.store import open_store
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.teach.door import maintain, record
 from mailfilter.teach.erasure import forget
-from mailfilter.teach.vetting import without_contradictions
 from tests.mailbag import compose, first_lessons, ham, spam
 
 UNSEEN = [make(number) for number in range(1000, 1010) for make in (ham, spam)]
@@ -154,31 +153,3 @@ def test_the_number_of_lessons_is_bounded_as_they_are_logged(engine, monkeypatch
     for lesson in first_lessons():
         record(engine, [lesson])
         assert max(engine.store.lessons.counts("default").values()) <= 18
-
-
-def test_vetting_drops_the_labels_that_the_rest_contradict():
-    wrong = [Lesson(extract(spam(500)), Label.HAM, Origin.FOUND), Lesson(extract(ham(500)), Label.SPAM, Origin.FOUND)]
-    sent = Lesson(extract(spam(501)), Label.SENT, Origin.FOUND)
-    right = [*first_lessons(), sent]
-    assert without_contradictions([*wrong, *right]) == right
-
-
-def test_clues_are_words_and_add_up_to_the_score(trained):
-    message = spam(1000, body="Claim your jackpot at the casino. 免费领取奖金")
-    clues = dict(trained.clues(extract(message)))
-    assert min(clues["jackpot"], clues["casino"]) > 0
-    assert sum(clues.values()) == pytest.approx(trained.judge(message).log_odds, abs=1e-3)
-
-
-def test_no_clue_is_a_sign_or_a_piece_of_a_header(trained):
-    body = "Claim your jackpot | 4711 | https://www.casino.example/win?id=7"
-    message = b"Received: from a.deals1.example by mx.example.org\r\n" + spam(1000, body=body, subject="WON")
-    named = {name for name, _ in trained.clues(extract(message))}
-    assert {name for name in named if not name.startswith("[")} <= {"won", "claim", "your", "jackpot"}
-    assert {"jackpot", "[links to casino.example]", "[who sent it]", "[its technical headers]"} <= named
-
-
-def test_telling_words_come_from_their_own_side(trained):
-    for_spam, for_ham = ({word for word, _ in clues} for clues in trained.telling_words(count=40))
-    assert "winner" in for_spam - for_ham
-    assert "draft" in for_ham - for_spam

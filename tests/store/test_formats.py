@@ -159,6 +159,23 @@ def test_a_migration_in_postgresql_may_take_longer_than_a_statement(server):
             database.query("SELECT pg_sleep(1.2)")
 
 
+def test_held_lessons_become_questions_and_a_hold_off_a_new_first_start(state_dir, command):
+    unpack(state_dir, 2)
+    with closing(sqlite3.connect(state_dir / FILE_NAME)) as database, database:
+        columns = "model, key, 'spam', 'reported', NULL, strftime('%s'), 'spamd', words, extract"
+        good = "FROM lessons WHERE label = 'ham' AND model = 'default' AND taken_back IS NULL"
+        [(before,)] = database.execute(f"SELECT count(*) {good}")
+        database.execute(f"INSERT INTO held_lessons SELECT {columns} {good} LIMIT 12")
+        database.execute("""REPLACE INTO imap_hold_offs SELECT account, '{"disputed": ["a"]}' FROM imap_folders""")
+    assert "move 12 messages to Junk" in command("held")
+    with opened(state_dir) as store:
+        assert Engine(store, Policy()).load().spam.lessons[0] == before
+        assert store.database.query("SELECT max(studied) FROM imap_folders") == [(0,)]
+    command("held", "--drop")
+    with opened(state_dir) as store:
+        assert store.database.query(f"SELECT count(*) {good}") == [(before,)]
+
+
 def test_a_migration_runs_once_and_whole_and_older_releases_then_refuse_the_store(state_dir, command, monkeypatch):
     unpack(state_dir, 1)
     before, adding = shape(state_dir), "ALTER TABLE health ADD COLUMN more {blob}"

@@ -43,7 +43,14 @@ def test_lists_decisions_and_lessons_in_order_with_their_reasons(trained, comman
     record(trained, [lesson(ham(1000, subject="Second"), "ham", "rescued")])
     assert subjects(history("--limit", 2)) == ["First", "Second"]
     printed = command("history", "--limit", 2, "--clues")
-    for expected in ("junked", "on the block list", "99.90%", "learned good mail", "you took it out of Junk", "clues: "):
+    for expected in (
+        "junked",
+        "on the block list",
+        "99.90%",
+        "learned good mail",
+        "you took it out of Junk",
+        "clues: ",
+    ):
         assert expected in printed
 
 

@@ -13,8 +13,8 @@ from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
-from mailfilter.store.held import HeldLessons
 from mailfilter.teach.erasure import erase, forget
+from mailfilter.teach.questions import open_questions
 from mailfilter.teach.user_actions import Act
 from tests.mailbag import ham, seminar, spam
 from tests.store.backups import backup_of, restore
@@ -91,9 +91,9 @@ def test_two_reports_junk_an_unproven_sender_unless_the_user_keeps_their_mail(tr
     assert not junked_for(trained, ham(104, sender="nag@example.net"))
 
 
-def test_the_guard_tests_a_users_heap_on_the_shared_models_good_mail(trained):
+def test_the_audit_tests_a_users_batch_on_the_shared_models_good_mail(trained):
     teach(trained, "ann", Label.SPAM, *map(ham, range(100, 140)))
-    assert HeldLessons(trained.store.database).counts() == {layer("ann"): 40}
+    assert [(each.model, len(each.lessons)) for each in open_questions(trained.store)] == [(layer("ann"), 40)]
 
 
 def test_a_listener_follows_a_purge_even_if_the_user_is_soon_back(trained, listener):

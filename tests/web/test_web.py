@@ -5,14 +5,13 @@ from urllib.parse import urlencode
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.folders import Folder, Folders
-from mailfilter.store.mailbox.hold_offs import HoldOffs, InboxTest
 from mailfilter.store.mailbox.intents import unpack_entry
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import record
+from mailfilter.teach.questions import open_questions
 from tests.mailbag import compose, first_lessons, ham, spam
 from tests.records import decision, lesson
 from tests.web.page import fetch, serving_page
@@ -182,16 +181,17 @@ def test_a_form_that_is_sent_twice_acts_once(holder, engine):
 
 
 @pytest.mark.parametrize(("choice", "learned"), [("accept", 1), ("drop", 0)])
-def test_held_lessons_are_shown_and_released(holder, engine, choice, learned):
-    held, seen = HeldLessons(engine.store.database), lesson(ham(500, subject="Held one"), teacher=HOME)
-    held.add(HOME, [seen])
-    assert "Held one" not in holder(WORK)("/held").text
-    [until] = re.findall(r'name="until" value="(.*?)"', holder(HOME)("/held").text)
-    held.add(HOME, [lesson(ham(501), teacher=HOME)])
-    holder(WORK)("/release", {"until": until, "choice": choice})
-    assert held.counts() == {HOME: 2}
-    holder(HOME)("/release", {"until": until, "choice": choice})
-    assert (held.counts(), len(engine.store.lessons.find(HOME, [seen.key]))) == ({HOME: 1}, learned)
+def test_questions_are_shown_and_answered(holder, engine, choice, learned):
+    seen = lesson(ham(500, subject="Doubted one"), origin="doubted-reported", teacher=HOME)
+    record(engine, [seen], HOME)
+    assert "Doubted one" not in holder(WORK)("/questions").text
+    form = dict(re.findall(r'name="(until|about)" value="(.*?)"', holder(HOME)("/questions").text), choice=choice)
+    record(engine, [lesson(ham(501), origin="doubted-reported", teacher=HOME)], HOME)
+    holder(WORK)("/answer", form)
+    assert [len(each.lessons) for each in open_questions(engine.store)] == [2]
+    holder(HOME)("/answer", form)
+    assert [len(each.lessons) for each in open_questions(engine.store)] == [1]
+    assert len(engine.store.lessons.find(HOME, [seen.key])) == learned
 
 
 def test_a_users_list_is_theirs_alone(holder, engine):
@@ -234,21 +234,11 @@ def test_a_user_without_an_account_sees_their_own_mail_in_transit(port, engine, 
     token = command("web-link", "--for", "Bo@example.org").strip().partition("=")[2]
     get = partial(fetch, port, Authorization=f"Bearer {token}")
     assert "Shared" in get("/").text
-    for path in ("/", "/?q=other", "/review?list=junked", "/held", "/senders"):
+    for path in ("/", "/?q=other", "/review?list=junked", "/questions", "/senders"):
         assert (get(path).status, re.findall("Other|hidden@|For home", get(path).text)) == (200, [])
     assert {get(path).status for path in (f"/?account={HOME}", page_of(MINE), f"/message?key={MINE.key}")} == {404}
     get("/list", {"sender": "shop.example", "choice": "block"})
     assert command("block") == "shop.example  (for bo@example.org)\n"
-
-
-def test_an_account_that_holds_off_asks_first(holder, engine):
-    question = decision(ham(700, subject="Disputed"), "kept", account=HOME, verdict="unsure", reason="holding-off")
-    engine.store.history.record([question])
-    HoldOffs(engine.store.database).save(HOME, InboxTest(40, None, 20, 10, [question.key], [question.key]))
-    first = holder(HOME)("/").text.partition('id="health"')[0]
-    assert ("Is this spam?" in first, "Disputed" in first) == (True, True)
-    holder(HOME)("/correct", button(question))
-    assert "Is this spam?" not in holder(HOME)("/").text
 
 
 def test_mail_in_transit_shows_what_the_mta_told(holder, engine):

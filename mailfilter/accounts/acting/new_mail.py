@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from mailfilter.accounts.acting.moves import Mover
 from mailfilter.accounts.learning.arrivals import is_handled
-from mailfilter.accounts.learning.disputes import is_disputable
 from mailfilter.accounts.mailbox import DELETED, Mailbox
 from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Layout
@@ -17,7 +14,6 @@ from mailfilter.errors import StoreError
 from mailfilter.judge import Judgement, Policy, Reason, Verdict
 from mailfilter.mail.extract import Extract
 from mailfilter.store.history import Action, Entry
-from mailfilter.store.mailbox.hold_offs import HoldOffs
 from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
 from mailfilter.tuning import on_judging_thread
@@ -34,7 +30,6 @@ class Decider:
         self._model = model
         self._layout = layout
         self._policy = policy
-        self._holds_off = HoldOffs(engine.store.database).of(account.name).holds_off
 
     def decide(self, extract: Extract, size: int) -> Entry:
         judgement = self.judge(extract, size)
@@ -58,10 +53,7 @@ class Decider:
         if extract.key.startswith("~"):  # All that we have of it is its stamp.
             return Judgement(Verdict.UNSURE, Reason.ERROR)
         # In a mailbox, mail can wait for a store that is down.
-        judgement = self._engine.judge(extract, self._model, self._policy, size, raising=(StoreError,))
-        if self._holds_off and is_disputable(judgement):
-            return replace(judgement, verdict=Verdict.UNSURE, reason=Reason.HOLDING_OFF)
-        return judgement
+        return self._engine.judge(extract, self._model, self._policy, size, raising=(StoreError,))
 
 
 def destination_of(entry: Entry) -> str | None:

@@ -1,8 +1,10 @@
 """Learns from the mail that is already there: at the first start, and when a folder becomes one to sort into."""
 
 import logging
+import math
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 from mailfilter.accounts.acting.junk_rescue import from_acquaintances, list_old_junk
@@ -10,24 +12,30 @@ from mailfilter.accounts.learning.arrivals import is_read
 from mailfilter.accounts.mailbox import DELETED, Mailbox
 from mailfilter.accounts.sync.fetching import HEADER_BYTES, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Role
-from mailfilter.judge import Verdict
+from mailfilter.judge import MIN_HAM, MIN_SPAM, Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
+from mailfilter.mail.extract import Extract
 from mailfilter.status.results import expectation
 from mailfilter.status.wording import counted
+from mailfilter.store.clock import DAY
 from mailfilter.store.mailbox.folders import Studied
 from mailfilter.store.mailbox.messages import Hand, Known
+from mailfilter.teach.audit import FEW
+from mailfilter.teach.door import record
+from mailfilter.teach.found_mail import as_evidence, borrow_spam
 from mailfilter.teach.user_actions import Act, Deed
-from mailfilter.teach.vetting import without_contradictions, without_opened_spam
-from mailfilter.tuning import on_learning_thread, release_free_memory
+from mailfilter.tuning import on_judging_thread, on_learning_thread, release_free_memory
 
 STEP = 50
 MESSAGE_BYTES = 128 << 10  # The text comes first, and attachments would use up the budget.
-MAX_LESSONS = 6000  # They wait in memory until they have been vetted together.
+MAX_LESSONS = 6000  # They wait in memory until they have been audited together.
 MAX_FOLDER_LESSONS = 1500
 MAX_FOLDER_GLANCES = 10_000
 MAX_AWAITED = 200  # Of a folder's newest unread messages, which teach once they are read.
 FIRST_SECONDS = 30  # New mail waits this long for its first lessons. On a slow server the rest follow.
 LATER_SECONDS = 0.5
+SHORTFALL_SECONDS = 300
+MOST_ASKED = 100
 
 _turns = threading.Semaphore(8)  # Bounds the memory that many accounts take when they start together.
 
@@ -51,8 +59,8 @@ class _Study:
     piles: list[_Pile]
     budget: float
     is_first: bool
-    lessons: dict[str, Lesson] = field(default_factory=dict)
-    put_away: set[str] = field(default_factory=set)  # The keys of those that were not in the inbox.
+    deeds: dict[str, Deed] = field(default_factory=dict)
+    in_inbox: set[str] = field(default_factory=set)
     is_taught_in_part: bool = False
 
 
@@ -63,6 +71,7 @@ class FirstStart:
         self._fetcher = fetcher
         self._study: _Study | None = None
         self._has_turn = False
+        self._next_check = -math.inf
 
     @property
     def is_queueing(self) -> bool:
@@ -85,7 +94,7 @@ class FirstStart:
 
     def advance(self, box: Mailbox) -> bool:
         """Study for a while, and tell whether it did."""
-        study = self._study = self._study or _plan(box)
+        study = self._study = self._study or _plan(box) or self._make_up_shortfall(box)
         if study is None or not self.take_turn():
             return False
         until = time.monotonic() + (LATER_SECONDS if self.is_ready else FIRST_SECONDS)
@@ -96,14 +105,24 @@ class FirstStart:
                 has_more = pile.name in box.folders and self._step(box, study, pile)
             if not has_more:
                 study.piles.remove(pile)
-            if study.budget <= 0 or len(study.lessons) >= MAX_LESSONS:
+            if study.budget <= 0 or len(study.deeds) >= MAX_LESSONS:
                 study.piles.clear()
         if not study.piles or not self.is_ready:
             self._teach(box, study)
         if not study.piles:
-            study.lessons.clear()
+            study.deeds.clear()
             release_free_memory()
         return True
+
+    def _make_up_shortfall(self, box: Mailbox) -> _Study | None:
+        """Unread mail is audited against spam, so a model short of good mail studies again once it has some."""
+        if time.monotonic() < self._next_check:
+            return None
+        _borrow_spam(box)
+        counts = box.engine.lesson_counts(box.model)
+        is_due = counts[Label.HAM] < MIN_HAM and counts[Label.SPAM] >= MIN_SPAM
+        self._next_check = time.monotonic() + (DAY if is_due else SHORTFALL_SECONDS)
+        return _plan(box, again=True) if is_due else None
 
     def _step(self, box: Mailbox, study: _Study, pile: _Pile) -> bool:
         """Read the next newest messages of a folder, and tell whether to go on with it."""
@@ -115,18 +134,21 @@ class FirstStart:
         glances = self._fetcher.glance(connection, [uid for uid in uids if uid <= box.folders[name].last_uid])
         known = box.messages.by_stamp([glance.stamp for glance in glances])
         limit, section = (HEADER_BYTES, "HEADER") if role is Role.SENT else (MESSAGE_BYTES, "")
+        glances = [each for each in reversed(glances) if DELETED not in each.flags]
+        # Where most mail is unread, that says nothing against it.
+        takes_unread = 2 * sum(not is_read(each.flags) for each in glances) > len(glances)
         unread: list[Known] = []
-        chosen, cost = [], 0
-        for glance in reversed(glances):
-            if DELETED in glance.flags or not _is_evidence(box, study, name, known.get(glance.stamp)):
+        chosen, cost = {}, 0
+        for glance in glances:
+            is_sorted = role in (Role.JUNK, Role.SENT) or is_read(glance.flags) or name in box.layout.targets
+            if not _is_evidence(box, study, name, known.get(glance.stamp), is_sorted):
                 continue
-            if role in (Role.JUNK, Role.SENT) or is_read(glance.flags) or name in box.layout.targets:
-                if cost < study.budget:
-                    chosen.append(glance)
-                    cost += min(glance.size, limit)
-            elif glance.stamp in known and pile.awaited + len(unread) < MAX_AWAITED:
+            if (is_sorted or takes_unread) and cost < study.budget:
+                chosen[glance] = Act.FOUND if is_sorted else Act.FOUND_UNREAD
+                cost += min(glance.size, limit)
+            if not is_sorted and glance.stamp in known and pile.awaited + len(unread) < MAX_AWAITED:
                 unread.append(known[glance.stamp]._replace(due=box.next_due()))
-        downloads = self._fetcher.download(connection, chosen, limit, section)
+        downloads = self._fetcher.download(connection, list(chosen), limit, section)
         found = {glance: downloads[glance.uid].extract.as_stored() for glance in chosen if glance.uid in downloads}
         with box.transaction():
             box.messages.save(unread)
@@ -137,11 +159,11 @@ class FirstStart:
             folder = folder_taught_by(box, name, glance) if label is Label.HAM else None
             # All Mail also shows what the user sent, and what the other folders hold.
             if role is not Role.ALL_MAIL or not (
-                extract.key in study.lessons or extract.sender in box.policy.own_addresses
+                extract.key in study.deeds or extract.sender in box.policy.own_addresses
             ):
-                study.lessons[extract.key] = Lesson(extract, label, Origin.FOUND, folder)
-        if name != INBOX:
-            study.put_away.update(extract.key for extract in found.values())
+                study.deeds[extract.key] = Deed(extract, label, chosen[glance], folder)
+        if name == INBOX:
+            study.in_inbox.update(extract.key for extract in found.values())
         study.budget -= cost
         pile.position = start
         pile.spent += cost + 1
@@ -151,29 +173,33 @@ class FirstStart:
         return start > 0 and pile.lessons < MAX_FOLDER_LESSONS and pile.glanced < MAX_FOLDER_GLANCES
 
     def _teach(self, box: Mailbox, study: _Study) -> None:
-        sent = [lesson for lesson in study.lessons.values() if lesson.label is Label.SENT]
-        box.teach(_as_deeds(sent))  # These come first, so that their recipients' mail in Junk is known for what it is.
-        junk = [lesson.extract for lesson in study.lessons.values() if lesson.label is Label.SPAM]
+        sent = [deed for deed in study.deeds.values() if deed.label is Label.SENT]
+        box.teach(sent)  # These come first, so that their recipients' mail is known for what it is.
+        junk = [deed.extract for deed in study.deeds.values() if deed.label is Label.SPAM]
         spared = from_acquaintances(box, junk)
-        labelled = [each for key, each in study.lessons.items() if each.label is not Label.SENT and key not in spared]
-        labelled.sort(key=lambda each: each.extract.dated)  # As the sorter needs.
-        vetted = (
-            on_learning_thread(_vetted, labelled, study.put_away)
-            if study.is_first
-            else on_learning_thread(_without_spam, box, labelled)
-        )
-        release_free_memory()  # Of the scratch models: 8% of the peak.
-        with box.teaching(_as_deeds(vetted)):
+        found = [deed for key, deed in study.deeds.items() if deed.label is not Label.SENT and key not in spared]
+        found = as_evidence(found, lambda sender: box.engine.knows(sender, box.model), study.in_inbox)
+        with box.teaching(found) as learned:
             for name in () if study.piles else study.goals.keys() & box.folders.keys():
                 box.save_folder(box.folders[name], studied=study.goals[name])
-        list_old_junk(box, junk, taught={lesson.extract.key for lesson in vetted})
+        left_out = [deed for deed in found if deed.extract.key not in learned.origins]
+        list_old_junk(box, junk, taught=learned.origins)
         study.is_taught_in_part = True
         if not study.piles:
             self._study = None
             self.rest()
-        spam = sum(lesson.label is Label.SPAM for lesson in vetted)
-        tally = f"{len(vetted) - spam} ham, {spam} spam and {len(sent)} sent messages"
-        box.say(logging.INFO, f"learned from {tally}; left out {len(labelled) - len(vetted)} that the rest contradict")
+            _borrow_spam(box)
+            _ask_about(
+                box,
+                [
+                    each.extract
+                    for each in left_out
+                    if each.act is Act.FOUND_UNREAD and each.extract.key in study.in_inbox
+                ],
+            )
+        taught = Counter(deed.label for deed in found if deed.extract.key in learned.origins)
+        tally = f"{taught[Label.HAM]} good messages, {taught[Label.SPAM]} spam and {len(sent)} sent messages"
+        box.say(logging.INFO, f"learned from {tally}; left out {len(left_out)} that the rest do not bear out")
         if not study.piles and (tested := on_learning_thread(expectation, box.engine, box.model)):
             box.say(logging.INFO, tested)
 
@@ -186,40 +212,49 @@ def folder_taught_by(box: Mailbox, name: str, glance: Glance) -> str | None:
     return tagged[0] if tagged and name == INBOX else name
 
 
-def _plan(box: Mailbox) -> _Study | None:
+def _plan(box: Mailbox, *, again: bool = False) -> _Study | None:
     goals = {}
     for name in [*box.watched(), *box.layout.having(Role.ALL_MAIL)]:
         goal = Studied.FOLDERS if box.sorts and (name == INBOX or name in box.layout.targets) else Studied.LABELS
-        if box.folders[name].studied < goal and name != box.layout.unsure:
+        if (again or box.folders[name].studied < goal) and name != box.layout.unsure:
             goals[name] = goal
     if not goals:
         return None
     box.say(logging.INFO, f"learning from the mail in {counted(len(goals), 'folder')}")
     weights = {box.layout.junk: max(1, len(goals) / 3), INBOX: max(1, len(goals) / 6)}
     piles = [_Pile(name, weights.get(name, 1)) for name in goals]
-    return _Study(goals, piles, box.account.download_budget_mb * 2**20, not box.folders[INBOX].studied)
+    return _Study(
+        goals, piles, box.account.download_budget_mb * 2**20, not box.folders[INBOX].studied, is_taught_in_part=again
+    )
 
 
-def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None) -> bool:
+def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None, is_sorted: bool) -> bool:
     """Not what the filter put there, nor what has arrived since the first start and is still to prove that it stays."""
     if known is None or box.layout.roles[name] is Role.SENT:
         return True
     if known.folder != box.layout.label(name):
         return False
     if study.is_first:
-        return known.hand == Hand.SERVER and known.due is None
+        return known.hand == Hand.SERVER and (known.due is None or not is_sorted)
     return known.hand in (Hand.SERVER, Hand.USER)
 
 
-def _as_deeds(lessons: list[Lesson]) -> list[Deed]:
-    return [Deed(each.extract, each.label, Act.FOUND, each.folder) for each in lessons]
+def _ask_about(box: Mailbox, unread: list[Extract]) -> None:
+    """If the model would junk much that lies in the inbox, only the user can say whether it is right."""
+    judgements = on_judging_thread(box.engine.judge_extracts, unread[:MOST_ASKED], box.model, box.policy)
+    junk = [each.extract for each in judgements if each.extract and each.verdict is Verdict.SPAM]
+    if len(junk) > FEW:
+        with box.engine.changing(box.model):
+            record(
+                box.engine,
+                [Lesson(mail, Label.HAM, Origin.DOUBTED_FOUND, teacher=box.account.name) for mail in junk],
+                box.model,
+            )
 
 
-def _vetted(lessons: list[Lesson], put_away: set[str]) -> list[Lesson]:
-    return without_contradictions(without_opened_spam(lessons, put_away), put_away)
-
-
-def _without_spam(box: Mailbox, lessons: list[Lesson]) -> list[Lesson]:
-    """A later study has only ham, so it is the model that must contradict it."""
-    judgements = box.engine.judge_extracts([lesson.extract for lesson in lessons], box.model, box.policy)
-    return [lesson for lesson, judged in zip(lessons, judgements, strict=True) if judged.verdict is not Verdict.SPAM]
+def _borrow_spam(box: Mailbox) -> None:
+    """A later account that has seen little spam starts from the first account's."""
+    config = box.context.config
+    first = config.account[0]
+    if box.account.learn_from_first_account and config.model_of(first) != config.model_of(box.account):
+        borrow_spam(box.engine, config.model_of(first), first.name, config.model_of(box.account))

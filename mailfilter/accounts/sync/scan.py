@@ -30,10 +30,10 @@ from mailfilter.lesson import INBOX, Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.history import Action
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
-from mailfilter.teach.guard import FEW
 from mailfilter.teach.user_actions import Act, Deed
 
 BATCH = 250
+FEW = 10  # More messages than this, moved at once, are put away rather than sorted.
 FLOOD = 1000  # More arrivals than this are an import: of strangers, only those to be judged are downloaded.
 FRESH_SECONDS = 5  # For this long a doubt is worth a look each second.
 DOUBT_SECONDS = 120  # A client that moves by APPEND deletes the original within moments.
@@ -243,12 +243,15 @@ class Scanner:
             elif download and meaning is Meaning.MOVED and name != box.layout.unsure:
                 sorting_action = self._sorting_action(name, before, glance)
                 is_deliberate = sorting_action is not None and len(encounters) <= FEW
-                moves.append((self._deed(name, before, download.extract, is_deliberate), sorting_action))
-        with box.teaching([deed for deed, _ in moves]) as learned:
-            for deed, sorting_action in moves:
-                if action := _CORRECTIONS.get(learned.origins.get(deed.extract.key), sorting_action):
-                    reason = "bulk-move" if deed.extract.key in learned.held else "moved"
-                    entries.append(box.entry(deed.extract, action, reason, folder=deed.folder))
+                moves.append((self._deed(name, before, download.extract, is_deliberate), sorting_action, before.folder))
+        with box.teaching([deed for deed, *_ in moves]) as learned:
+            for deed, sorting_action, source in moves:
+                origin = learned.origins.get(deed.extract.key)
+                if action := _CORRECTIONS.get(origin and origin.believed, sorting_action):
+                    reason = "bulk-move" if origin and origin.is_doubted else "moved"
+                    # A report names the folder that it came from, to which a slip is moved back.
+                    folder = source if action is Action.REPORTED and source not in (INBOX, JUNK) else deed.folder
+                    entries.append(box.entry(deed.extract, action, reason, folder=folder))
             box.unplace(emptied)
             box.messages.save({each.after.key: each.after for each in encounters}.values())
             box.messages.place(each.place for each in encounters)

@@ -104,6 +104,7 @@ class Interview:
             newsletters_folder=self._args.newsletters_folder,
             unsure_folder=self._args.unsure_folder,
             model=self._model(),
+            learn_from_first_account=False if self._declines_first_accounts_spam() else None,
         )
         account = self._account(keys)
         with closing(self._log_in(account)) as connection:
@@ -144,11 +145,16 @@ class Interview:
         args, first = self._args, next(iter(self._config.account), None)
         if args.share_model and (args.model or not first):
             raise UsageError("--share-model is for adding to a config that has an account, and not with --model")
-        if first and not args.model:
-            question = f"Share what the account {first.name!r} has learned about spam"
-            if args.share_model or (self._may_ask and confirm(question)):
-                return self._config.model_of(first)
+        if first and args.share_model:
+            return self._config.model_of(first)
         return str(args.model) if args.model else None
+
+    def _declines_first_accounts_spam(self) -> bool:
+        if not (self._config.account and self._may_ask) or self._args.share_model:
+            return False
+        return not confirm(
+            f"Start from the spam that the account {self._config.account[0].name!r} has seen", proposal=True
+        )
 
     def _server(self, address: str) -> Keys:
         args = self._args

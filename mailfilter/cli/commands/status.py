@@ -71,7 +71,7 @@ def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
         yield f"Account {account.name}: {account.health}, last scan {ago(account.last_scan)}{model}"
         yield from _mail(account.mail, "junked", is_alone)
         for each in account.questions:
-            yield f"  is this spam?  {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
+            yield f"  in question: {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
     for listener in status.listeners:
         yield f"Listener {listener.name}: {listener.listen}{', in shadow: see `mailfilter compare`' * listener.shadow}"
         yield from _mail(listener.mail, "marked as spam", is_alone)

@@ -101,8 +101,6 @@ def _report(context: Context, name: str, swept: Swept, as_json: bool) -> None:
         summary += " This was a dry run: nothing was moved."
     if Reason.UNTRAINED in swept.reasons:
         summary += " The filter has too few lessons to junk mail: `mailfilter status` says what it needs."
-    if Reason.HOLDING_OFF in swept.reasons:
-        summary += " The filter is holding off: answer the few questions in `mailfilter status`, and sweep again."
     print(summary, file=sys.stderr if as_json else sys.stdout)
 
 

@@ -16,7 +16,6 @@ from mailfilter.mta.maildirs import disk
 from mailfilter.mta.maildirs.patterns import expand
 from mailfilter.mta.maildirs.watched import describe
 from mailfilter.teach.training import Trained, train_users
-from mailfilter.teach.vetting import without_contradictions
 
 # The users have equal shares of these, so that no one of them shapes the model.
 SITE_MESSAGES = {Label.HAM: 6000, Label.SPAM: 6000, Label.SENT: 50_000}
@@ -25,7 +24,7 @@ _LABELS = {Role.INBOX: Label.HAM, Role.KEPT: Label.HAM, Role.JUNK: Label.SPAM, R
 
 
 def survey(pattern: Path) -> list[Lesson]:
-    """As at an account's first start, less the labels that the rest contradict. Each lesson's teacher is its user."""
+    """As at an account's first start. Each lesson's teacher is its user."""
     found, faults = expand(pattern)
     lessons: list[Lesson] = []
     try:
@@ -38,7 +37,7 @@ def survey(pattern: Path) -> list[Lesson]:
         raise InputError(describe(faults))
     if not mailboxes:
         raise InputError(f"{pattern} matches no Maildir: name the folder that holds a user's cur and new")
-    return sorted(without_contradictions(lessons), key=lambda lesson: lesson.extract.key)  # Keys are hashes.
+    return lessons
 
 
 def teach_site(engine: Engine, config: Config, lessons: Iterable[Lesson], model: str | None) -> Trained:

@@ -7,6 +7,7 @@ covers and raises `horizon`; a reader who is behind the horizon must start again
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -32,6 +33,8 @@ CREATE TABLE lessons (
 CREATE UNIQUE INDEX lessons_by_key ON lessons (model, key) WHERE taken_back IS NULL;
 CREATE INDEX lessons_by_label ON lessons (model, label, number, taught_at) WHERE taken_back IS NULL;
 CREATE INDEX lessons_taken_back ON lessons (model, taken_back) WHERE taken_back IS NOT NULL;
+CREATE INDEX lessons_doubted ON lessons (model, taught_at)
+    WHERE taken_back IS NULL AND substr(origin, 1, 7) = 'doubted';
 """
 
 MAX_PER_LABEL = 50_000
@@ -40,6 +43,7 @@ TRIM_EVERY = 10_000  # Changes. With a batch on top, a label stays under the 65,
 BATCH = 1000
 
 _LIVE = "FROM lessons WHERE model = ? AND taken_back IS NULL"
+IS_DOUBTED = "substr(origin, 1, 7) = 'doubted'"
 _LABELS, _ORIGINS = frozenset(Label), frozenset(Origin)
 
 logger = logging.getLogger(__name__)
@@ -64,12 +68,13 @@ class PackedLesson(NamedTuple):
         teaching = lesson.label.value, lesson.origin.value, lesson.folder, lesson.taught_at, lesson.teacher
         return cls(extract.key, *teaching, words, pack_extract(extract))
 
-    def unpack(self) -> Lesson:
-        """If any of it is damaged, its extract is DAMAGED."""
+    def unpack(self, earlier: str | None = None) -> Lesson:
+        """If any of it is damaged, its extract is DAMAGED. `earlier` is the log's note of what it replaced."""
         if not _is_intact(self.label, self.origin):
             return Lesson(DAMAGED, Label.HAM, Origin.FOUND)
-        extract = unpack_extract(self.extract)
-        return Lesson(extract, Label(self.label), Origin(self.origin), self.folder, self.taught_at, self.teacher)
+        extract, origin = unpack_extract(self.extract), Origin(self.origin)
+        overruled = _overruled(earlier) if earlier and origin.is_doubted else None
+        return Lesson(extract, Label(self.label), origin, self.folder, self.taught_at, self.teacher, overruled)
 
 
 _COLUMNS = ", ".join(PackedLesson._fields)
@@ -105,8 +110,12 @@ class LessonLog:
         return Extent(*rows[0]) if rows else Extent()
 
     def counts(self, model: str) -> dict[Label, int]:
-        found = {row[0]: row[1] for row in self._database.query(f"SELECT label, count(*) {_LIVE} GROUP BY 1", [model])}
-        return {label: found.get(label, 0) for label in Label}
+        """A doubted lesson counts as the one that it replaced."""
+        found: Counter[str] = Counter(dict(self._database.query(f"SELECT label, count(*) {_LIVE} GROUP BY 1", [model])))
+        for label, earlier in self._database.query(f"SELECT label, earlier {_LIVE} AND {IS_DOUBTED}", [model]):
+            found[label] -= 1
+            found.update((_overruled(earlier) or ())[:1])
+        return {label: found[label] for label in Label}
 
     def find(self, model: str, keys: Sequence[str]) -> dict[str, PackedLesson]:
         return {row[0]: PackedLesson(*row) for row in self._by_key(_COLUMNS, model, keys)}
@@ -122,24 +131,22 @@ class LessonLog:
 
     def sample(self, model: str, label: Label, count: int) -> list[PackedLesson]:
         """A fair one, since keys are hashes."""
-        rows = self._database.query(
-            f"SELECT {_COLUMNS} {_LIVE} AND label || '' = ? ORDER BY key LIMIT ?", [model, label.value, count]
-        )
-        return [PackedLesson(*row) for row in rows]
+        sql = f"SELECT {_COLUMNS} {_LIVE} AND label || '' = ? AND NOT {IS_DOUBTED} ORDER BY key LIMIT ?"
+        return [PackedLesson(*row) for row in self._database.query(sql, [model, label.value, count])]
 
     def rename_folder(self, model: str, old: str, new: str) -> int:
         rows = self._database.query(f"SELECT {_COLUMNS} {_LIVE} AND folder = ? ORDER BY number", [model, old])
         return self.add(model, (PackedLesson(*row)._replace(folder=new) for row in rows))
 
     def changes(self, model: str, after: int, until: int) -> list[Change]:
-        select = f"number, {_COLUMNS} FROM lessons WHERE model = ?"
+        select = f"number, earlier, {_COLUMNS} FROM lessons WHERE model = ?"
         rows = self._database.query(
             f"SELECT number, {select} AND number > ? AND number <= ? UNION ALL "
             f"SELECT taken_back, {select} AND taken_back > ? AND taken_back <= ?",
             [model, after, until] * 2,
         )
         rows.sort(key=lambda row: row[0])
-        changes = [Change(row[1], PackedLesson._make(row[2:]).unpack(), row[0] != row[1]) for row in rows]
+        changes = [Change(row[1], PackedLesson._make(row[3:]).unpack(row[2]), row[0] != row[1]) for row in rows]
         intact = [change for change in changes if change.lesson.extract is not DAMAGED]
         if len(intact) < len(changes):
             logger.warning("leaving %d damaged lessons out of the model %r", len(changes) - len(intact), model)
@@ -190,8 +197,7 @@ class LessonLog:
     def erase(self, model: str) -> None:
         with self._database.transaction():
             self.start_over(model)
-            for table in ("lessons", "held_lessons"):
-                self._database.query(f"DELETE FROM {table} WHERE model = ?", [model])
+            self._database.query("DELETE FROM lessons WHERE model = ?", [model])
             self._database.query(f"DELETE FROM votes WHERE {'layer' if is_layer(model) else 'model'} = ?", [model])
 
     def remove_layer(self, layer: str) -> None:
@@ -239,19 +245,17 @@ class LessonLog:
         self.lock(model)
         news = {lesson.key: lesson for lesson in lessons}
         replaced, earlier = [], {}
-        standing = self._by_key("key, number, label, origin, folder, taught_at, teacher", model, list(news))
-        for key, number, label, origin, folder, *taught in standing:
+        standing = self._by_key("key, number, earlier, label, origin, folder, taught_at, teacher", model, list(news))
+        for key, number, its_earlier, label, origin, folder, *taught in standing:
             if not _is_intact(label, origin):
                 replaced.append(number)
-                continue
-            if not _supersedes(news[key], label, origin, folder):
+            elif successor := _successor(news[key], label, Origin(origin), folder):
+                replaced.append(number)
+                news[key] = successor
+                is_still_doubted = Origin(origin).is_doubted and Origin(successor.origin).is_doubted
+                earlier[key] = its_earlier if is_still_doubted else json.dumps([label, origin, folder, *taught])
+            else:
                 del news[key]
-                continue
-            replaced.append(number)
-            earlier[key] = json.dumps([label, origin, folder, *taught])
-            if news[key].label == label:  # Filing a rescued message leaves it rescued, and the reverse.
-                kept_origin = origin if Origin(origin).is_correction else news[key].origin
-                news[key] = news[key]._replace(origin=kept_origin, folder=news[key].folder or folder)
         if not news:
             return 0
         self._take_back(model, replaced)
@@ -294,11 +298,22 @@ def _is_intact(label: str, origin: str) -> bool:
     return label in _LABELS and origin in _ORIGINS
 
 
-def _supersedes(new: PackedLesson, label: str, origin: str, folder: str | None) -> bool:
-    is_inferred, was_inferred = Origin(new.origin).is_inferred, Origin(origin).is_inferred
-    if new.label != label:
-        return was_inferred or not is_inferred
+def _overruled(earlier: str | None) -> tuple[Label, Origin] | None:
+    label, origin, *_ = json.loads(earlier) if earlier else ("", "")
+    return (Label(label), Origin(origin)) if _is_intact(label, origin) and not Origin(origin).is_doubted else None
+
+
+def _successor(new: PackedLesson, label: str, origin: Origin, folder: str | None) -> PackedLesson | None:
+    """What replaces a message's standing lesson, if the new one says anything new."""
+    new_origin = Origin(new.origin)
+    may_overrule = origin.is_inferred or not new_origin.is_inferred
+    if new.label != label or origin is Origin.DOUBTED_FOUND:
+        return new if may_overrule else None
+    is_answer = origin.is_doubted and new_origin in (Origin.TRAINED, origin.believed)
     if new.folder not in (None, folder):
-        return folder is None or was_inferred or not is_inferred
-    # A repeated correction is a later one.
-    return Origin(new.origin).is_correction or (was_inferred and not is_inferred)
+        is_news = folder is None or may_overrule
+    else:  # A repeated correction is a later one.
+        is_news = is_answer or new_origin.is_correction or (origin.is_inferred and not new_origin.is_inferred)
+    # Filing a rescued message leaves it rescued, and the reverse.
+    kept = origin.believed if is_answer else origin if origin.is_correction else new_origin
+    return new._replace(origin=kept.value, folder=new.folder or folder) if is_news else None

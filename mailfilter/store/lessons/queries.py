@@ -1,9 +1,10 @@
-"""Questions put to the lesson log: by time, by words, by teacher, and in sum."""
+"""Searches of the lesson log: by time, by words, by teacher, and in sum."""
 
 import json
 from typing import NamedTuple
 
 from mailfilter.store.database import Database, Row
+from mailfilter.store.lessons import IS_DOUBTED
 from mailfilter.store.searching import Search, folded, searchable
 
 _STANDING = "FROM lessons WHERE taken_back IS NULL AND model = ?"
@@ -31,30 +32,32 @@ def search_lessons(database: Database, model: str, search: Search, limit: int = 
     condition, parameters = search._replace(model="", recipient="").as_sql("taught_at")
     newest = "ORDER BY taught_at DESC, number DESC"
     numbers = f"SELECT number {_STANDING} AND substr(origin, 1, 6) != 'pooled' AND {condition} {newest} LIMIT ?"
-    return _taught(database, model, f"number IN ({numbers}) {newest}", [model, *parameters, limit])
+    return _taught(database, f"model = ? AND number IN ({numbers}) {newest}", [model, model, *parameters, limit])
 
 
 def lessons_by_key(database: Database, start: str) -> list[Row]:
-    """The model, key and extract of each standing or held lesson whose key starts so."""
+    """The model, key and extract of each standing lesson whose key starts so."""
     condition, parameters = Search(key=start).as_sql("taught_at")
-    wanted = f"model IN (SELECT name FROM models) AND {condition}"
-    return database.query(
-        f"SELECT model, key, extract FROM lessons WHERE taken_back IS NULL AND {wanted} "
-        f"UNION ALL SELECT model, key, extract FROM held_lessons WHERE {condition}",
-        parameters * 2,
-    )
+    wanted = f"taken_back IS NULL AND model IN (SELECT name FROM models) AND {condition}"
+    return database.query(f"SELECT model, key, extract FROM lessons WHERE {wanted}", parameters)
 
 
-def spam_taught_by(database: Database, model: str, teacher: str, since: float) -> list[Taught]:
-    condition = "taken_back IS NULL AND label = 'spam' AND taught_at >= ? AND teacher = ?"
-    return _taught(database, model, condition, [since, teacher])
+def latest_taught(database: Database, model: str, label: str, count: int) -> list[Taught]:
+    condition = "model = ? AND taken_back IS NULL AND label = ? ORDER BY number DESC LIMIT ?"
+    return _taught(database, condition, [model, str(label), count])
 
 
-def _taught(database: Database, model: str, condition: str, parameters: list[object]) -> list[Taught]:
-    sql = f"SELECT key, earlier, {', '.join(Teaching._fields)} FROM lessons WHERE model = ? AND {condition}"
+def doubted_lessons(database: Database, since: float, model: str = "") -> list[Taught]:
+    """Newest first: of that model, or of all."""
+    condition = f"taken_back IS NULL AND {IS_DOUBTED} AND taught_at >= ? AND ? IN ('', model) ORDER BY taught_at DESC"
+    return _taught(database, condition, [since, model])
+
+
+def _taught(database: Database, condition: str, parameters: list[object]) -> list[Taught]:
+    sql = f"SELECT model, key, earlier, {', '.join(Teaching._fields)} FROM lessons WHERE {condition}"
     return [
         Taught(model, key, Teaching(*teaching), Teaching(*json.loads(earlier)) if earlier else None)
-        for key, earlier, *teaching in database.query(sql, [model, *parameters])
+        for model, key, earlier, *teaching in database.query(sql, parameters)
     ]
 
 

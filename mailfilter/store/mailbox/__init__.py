@@ -1,7 +1,7 @@
 """What is known of each IMAP account: its folders, its messages, and the moves that are asked for or under way."""
 
 from mailfilter.store.database import Database
-from mailfilter.store.mailbox import folders, hold_offs, intents, messages, requests
+from mailfilter.store.mailbox import folders, intents, messages, requests
 from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.messages import JUNK
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
@@ -16,7 +16,7 @@ __all__ = [
     "sort_targets",
 ]
 
-TABLES = folders.TABLES + messages.TABLES + intents.TABLES + requests.TABLES + hold_offs.TABLES
+TABLES = folders.TABLES + messages.TABLES + intents.TABLES + requests.TABLES
 
 
 def sort_targets(database: Database, account: str) -> list[str]:
@@ -30,6 +30,6 @@ def message_keys(database: Database, account: str) -> list[str]:
 
 def erase_account(database: Database, account: str, keep: str = "") -> None:
     with database.transaction():
-        for table in ("accounts", "folders", "messages", "places", "intents", "requests", "hold_offs"):
+        for table in ("accounts", "folders", "messages", "places", "intents", "requests"):
             if table != keep:
                 database.query(f"DELETE FROM imap_{table} WHERE account = ?", [account])

@@ -108,6 +108,12 @@ class Messages:
     def places_of(self, keys: Collection[str]) -> list[Place]:
         return [Place(*row) for row in self._among(f"{_PLACES} AND key", keys)]
 
+    def stand_as_spam(self, keys: Collection[str]) -> dict[str, bool | None]:
+        """For those that we have met. None for one that is no longer in any folder that we watch."""
+        there = {place.key for place in self.places_of(keys) if place.awaits != Awaits.PRUNING}
+        known = self.by_key(keys).items()
+        return {key: each.folder == JUNK or each.hand == Hand.TAG if key in there else None for key, each in known}
+
     def awaiting(self, what: Awaits, limit: int, after_uid: int = 0) -> list[Place]:
         sql = f"{_PLACES} AND awaits = ? AND uid > ? ORDER BY uid LIMIT ?"
         return [Place(*row) for row in self._database.query(sql, [self._account, what.value, after_uid, limit])]

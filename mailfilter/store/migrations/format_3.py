@@ -1,5 +1,6 @@
 """From release 0.2.0 to 0.3.0."""
 
+import json
 from collections.abc import Callable
 
 from mailfilter.store.database import Database, placeholders
@@ -39,6 +40,31 @@ def fold_words(database: Database) -> None:
             last = list(rows[-1][1:])
 
 
+def _doubt_held_lessons(database: Database) -> None:
+    """Each becomes a doubted report, which takes the place of its message's lesson and keeps a note of it."""
+    standing = "FROM lessons WHERE model = ? AND key = ? AND taken_back IS NULL"
+    for model, key, *held in database.query("SELECT model, key, taught_at, teacher, words, extract FROM held_lessons"):
+        earlier = database.query(f"DELETE {standing} RETURNING label, origin, folder, taught_at, teacher", [model, key])
+        [(head,)] = database.query(
+            "INSERT INTO models VALUES (?, 1, 1) ON CONFLICT (name) DO UPDATE "
+            "SET head = models.head + 1, horizon = models.head + 1 RETURNING head",
+            [model],
+        )
+        database.query(
+            "INSERT INTO lessons (model, number, key, label, origin, earlier, taught_at, teacher, words, extract) "
+            "VALUES (?, ?, ?, 'spam', 'doubted-reported', ?, ?, ?, ?, ?)",
+            [model, head, key, json.dumps(list(earlier[0])) if earlier else None, *held],
+        )
+        database.query("DELETE FROM snapshots WHERE model = ?", [model])
+
+
+def _study_disputed_inboxes(database: Database) -> None:
+    """An account that was holding off makes its first start again, which now learns from its unread mail."""
+    for account, test in database.query("SELECT account, test FROM imap_hold_offs"):
+        if json.loads(test).get("disputed"):
+            database.query("UPDATE imap_folders SET studied = 0 WHERE account = ?", [account])
+
+
 STEPS: list[str | Callable[[Database], None]] = [
     MODELS_AND_TEACHERS,
     fold_words,
@@ -71,4 +97,12 @@ STEPS: list[str | Callable[[Database], None]] = [
     "DROP INDEX history_trial; CREATE INDEX history_trial ON history (id DESC, account, key, at, words) "
     "WHERE action = 'trial' AND (verdict = 'spam' OR folder IS NOT NULL)",
     "ALTER TABLE imap_requests ADD COLUMN source TEXT NOT NULL DEFAULT ''",
+    _doubt_held_lessons,
+    _study_disputed_inboxes,
+    """
+    DROP TABLE held_lessons;
+    DROP TABLE imap_hold_offs;
+    CREATE INDEX lessons_doubted ON lessons (model, taught_at)
+        WHERE taken_back IS NULL AND substr(origin, 1, 7) = 'doubted';
+    """,
 ]

@@ -1,20 +1,18 @@
-"""A model that is at odds with the inbox does not act until the user has settled it."""
+"""What a first start makes of mail that nobody has read, and of good mail that is older than the spam."""
 
 import json
 import random
+from email.utils import formatdate
 
 import pytest
 
-from mailfilter.accounts.learning.disputes import ALIKE, is_at_odds, settle
-from mailfilter.judge import Verdict
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
-from mailfilter.store.mailbox.hold_offs import HoldOffs
 from mailfilter.teach.door import record
+from mailfilter.teach.questions import open_questions
 from tests.mailbag import compose, ham, spam
-from tests.waiting import wait_for
+from tests.servers.daemon import write_config
 
-FLAGGED = "\\Flagged"
 SHOP_SENTENCES = [
     "Your parcel has left our depot.",
     "Your monthly statement is ready.",
@@ -49,10 +47,6 @@ def seed(site, inbox, archived=600):
     return {extract(message).key: message for message in inbox}
 
 
-def questions(site):
-    return HoldOffs(site.store.database).of(site.name).questions
-
-
 def fate_of(site, messages):
     site.user.seed(messages, flags=())
     site.run_once()
@@ -65,36 +59,42 @@ def command_of(site, command):
     return lambda *words: command("--config", site.config_path, "--state-dir", site.state_dir, *words)
 
 
-def test_a_model_of_old_good_mail_holds_off_until_a_few_answers_put_it_right(site, command_of):
-    inbox = seed(site, [todays_ham(number) for number in range(80)])
+def test_old_good_mail_is_brought_up_to_date_from_an_unread_inbox(site):
+    seed(site, [todays_ham(number) for number in range(80)])
     site.run_once()
-    assert fate_of(site, [todays_ham(number) for number in range(100, 110)]) == {"INBOX"}
-
-    status = json.loads(command_of("status", "--json"))
-    assert any("is holding off" in each and "80 of the 80 newest" in each for each in status["attention"])
-    asked = [question["key"] for question in status["accounts"][0]["questions"]]
-    assert len(asked) == ALIKE
-    assert all(key[:8] in command_of("status") for key in asked)
-    assert "holding off" in command_of("sweep")
-    assert len(site.user.messages("Junk")) == 120
-
-    for key in asked:
-        site.user.flag(inbox[key], "INBOX", FLAGGED)
-    site.run_once()
-    assert "holding off" not in command_of("status")
     assert fate_of(site, [todays_ham(number) for number in range(200, 230)]) == {"INBOX"}
+    assert fate_of(site, [todays_spam(number) for number in range(200, 210)]) == {"Junk"}
+    assert not open_questions(site.store)
+
+
+def test_an_inbox_that_is_full_of_spam_is_asked_about_until_it_is_swept(site, command_of):
+    seed(site, [todays_spam(number) for number in range(500, 560)], archived=100)
+    site.run_once()
+    assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
+    status = json.loads(command_of("status", "--json"))
+    assert any("60 messages" in each and "mailfilter sweep" in each for each in status["attention"])
+    assert status["accounts"][0]["questions"]
+    command_of("sweep")
+    assert (site.user.messages("INBOX"), open_questions(site.store)) == ([], [])
+
+
+def test_an_unread_inbox_with_some_old_spam_teaches_its_good_mail(site):
+    old_spam = [todays_spam(number) for number in range(500, 520)]
+    seed(site, [*map(todays_ham, range(80)), *old_spam], archived=0)
+    site.run_once()
+    assert not any(site.lesson(each) == ("ham", "found", None) for each in old_spam)
+    assert fate_of(site, [todays_ham(number) for number in range(200, 220)]) == {"INBOX"}
     assert fate_of(site, [todays_spam(number) for number in range(200, 210)]) == {"Junk"}
 
 
-def test_an_inbox_that_is_full_of_spam_gets_going_after_a_few_answers(site):
-    inbox = seed(site, [todays_spam(number) for number in range(500, 560)], archived=100)
-    site.start()
-    assert site.receive(todays_spam(1000)) == "INBOX"
-    for key in questions(site):
-        site.user.move(inbox[key], "INBOX", "Junk")
-    assert site.receive(todays_spam(1001)) == "Junk"
-    assert not questions(site)
-    assert len(site.user.messages("INBOX")) == 60 - ALIKE + 1
+def test_among_mostly_spam_mail_from_correspondents_and_from_senders_of_months_is_learned(site):
+    monthly = [ham(n, sender="news@club.example", date=formatdate(1_750_000_000 - n * 864_000)) for n in range(15)]
+    friends = [ham(number, sender="friend@far.example") for number in range(20, 30)]
+    site.user.seed([ham(99, sender="me@example.org", to="friend@far.example")], "Sent")
+    seed(site, [*monthly, *friends, *map(todays_spam, range(500, 600))], archived=0)
+    site.run_once()
+    assert site.store.lessons.counts("default")[Label.HAM] == 25
+    assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
 
 
 def test_a_little_spam_in_the_inbox_holds_nothing_up(site):
@@ -103,37 +103,24 @@ def test_a_little_spam_in_the_inbox_holds_nothing_up(site):
     assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
 
 
-def test_emptying_the_inbox_is_no_answer(site):
-    site.configure(settle_days=0, poll_seconds=0.1)
-    inbox = seed(site, [todays_ham(number) for number in range(10)], archived=100)
-    site.run_once()
-    for message in inbox.values():
-        site.user.delete(message, "INBOX")
-    site.run_once()
-    assert fate_of(site, [todays_ham(100)]) == {"INBOX"}
-
-
 def test_old_good_mail_and_an_empty_inbox_prove_nothing(site, command_of):
-    site.configure(poll_seconds=0.1)
     site.user.seed([ham(number, date="Mon, 3 Jun 2002 10:00:00 +0000") for number in range(100)], "Archive")
     site.user.seed(map(todays_spam, range(120)), "Junk", flags=())
     site.run_once()
-    assert "years older than the spam" in command_of("status")
+    assert "needs 20 more good messages" in command_of("status")
     assert fate_of(site, [todays_ham(100)]) == {"INBOX"}
     assert fate_of(site, [ham(number) for number in range(200, 220)]) == {"INBOX"}
-    wait_for(lambda: site.run_once() or "holding off" not in command_of("status"))
+    site.run_once()
     assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
 
 
-def test_spam_that_is_taught_later_is_tested_too(site):
-    site.user.seed(map(ham, range(100)), "Archive")
-    site.user.seed(map(spam, range(1000, 1010)), "Junk", flags=())
-    site.user.seed(map(todays_ham, range(20)), flags=())
+def test_unread_mail_is_learned_once_there_is_spam_to_test_it_against(site):
+    site.user.seed(map(todays_ham, range(40)), flags=())
     site.run_once()
-    assert not questions(site)
     record(site.context().engine, [Lesson(extract(todays_spam(number)), Label.SPAM) for number in range(60)])
+    site.run_once()
     assert fate_of(site, [todays_ham(100)]) == {"INBOX"}
-    assert questions(site)
+    assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
 
 
 def test_a_mailbox_whose_good_mail_is_all_unread_comes_to_work(site):
@@ -163,23 +150,18 @@ def test_much_good_mail_and_five_spam_are_enough_and_the_filter_says_how_well(si
     with caplog.at_level("INFO"):
         site.run_once()
     for told in caplog.text, command_of("status"):
-        assert "would have junked 0 of 150 good messages and caught 100% of 5 spam" in told
+        assert "expect it to catch about 9 in 10 spam" in told
     assert fate_of(site, [spam(number) for number in range(1000, 1010)]) == {"Junk"}
     assert fate_of(site, [ham(number) for number in range(1000, 1010)]) == {"INBOX"}
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_dragging_only_the_spam_never_settles_an_inbox_that_holds_good_mail_too(seed):
-    chance = random.Random(seed)
-    disputed = [str(number) for number in range(60)]
-    good = chance.choice(disputed[:ALIKE])
-    settlement = settle(disputed, {key: Label.SPAM for key in disputed if key != good})
-    assert settlement == (None, [good])
-
-
-@pytest.mark.parametrize(
-    ("junked", "unsure", "good", "expected"),
-    [(3, 0, 0, True), (2, 0, 0, False), (7, 0, 93, False), (8, 0, 92, True), (1, 30, 50, True), (0, 30, 9, False)],
-)
-def test_what_puts_a_model_at_odds_with_the_inbox(junked, unsure, good, expected):
-    assert is_at_odds([Verdict.SPAM] * junked + [Verdict.UNSURE] * unsure + [Verdict.HAM] * good) is expected
+@pytest.mark.parametrize(("is_wanted", "folder"), [(True, "Junk"), (False, "INBOX")])
+def test_a_second_account_starts_from_the_spam_of_the_first(server, site, is_wanted, folder):
+    second = server.user()
+    second.seed(map(ham, range(100, 130)))
+    site.seed()
+    write_config(site.config_path, [site.user.account(), second.account(learn_from_first_account=is_wanted)])
+    site.run_once()
+    message = second.deliver(spam(1000))
+    site.run_once()
+    assert second.folder_of(message) == folder

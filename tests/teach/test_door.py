@@ -1,8 +1,6 @@
 """The one door: whoever teaches, the same rules hold."""
 
-import json
 import mailbox
-import random
 
 import pytest
 
@@ -11,7 +9,6 @@ from mailfilter.judge import Policy, Verdict
 from mailfilter.judge.model import Model
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
-from mailfilter.store.held import HeldLessons
 from mailfilter.store.packing import pack_state
 from mailfilter.teach.door import teaching
 from mailfilter.teach.training import example, train
@@ -22,57 +19,6 @@ from tests.mailbag import compose, ham, spam
 def do(engine, messages, label, act=Act.MOVED, was_spam=None):
     with teaching(engine, [Deed(extract(each), label, act, None, was_spam) for each in messages], "home", "default"):
         pass
-
-
-def held(engine):
-    return len(HeldLessons(engine.store.database).of("default"))
-
-
-def junked(engine, make):
-    return sum(engine.judge(make(number)).verdict is Verdict.SPAM for number in range(5000, 5030))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_good_mail_is_held_and_spam_is_learned_however_the_heap_is_cut(trained, seed):
-    chance = random.Random(seed)
-    make = (ham, spam)[seed % 2]
-    heap = [make(number) for number in range(1000, 1040)]
-    while heap:
-        size = chance.randint(1, 15)
-        do(trained, heap[:size], Label.SPAM)
-        del heap[:size]
-    expected = (40, 40) if make is ham else (0, 80)
-    assert (held(trained), trained.store.lessons.counts("default")[Label.SPAM]) == expected
-    assert (junked(trained, ham), junked(trained, spam)) == (0, 30)
-
-
-def test_one_thread_of_good_mail_is_held_though_it_could_be_told_from_the_rest(trained):
-    odd = [compose(f"Topic{n}", f"word{n} term{n} name{n}", f"a{n}@b{n}.example", number=n) for n in range(30)]
-    do(trained, odd, Label.HAM, Act.SORTED)
-    do(trained, [ham(number, subject="Re: Summer concert in the park") for number in range(1000, 1020)], Label.SPAM)
-    assert held(trained) == 20
-
-
-def test_a_slip_spares_the_plain_spam_that_was_reported_around_it(trained):
-    do(trained, map(spam, range(1000, 1020)), Label.SPAM)
-    do(trained, map(ham, range(1000, 1020)), Label.SPAM)
-    do(trained, [spam(2000)], Label.SPAM)
-    assert (held(trained), trained.store.lessons.counts("default")[Label.SPAM]) == (20, 61)
-
-
-def test_held_lessons_are_shown_and_then_accepted_dropped_or_moved_back(trained, command):
-    do(trained, map(ham, range(1000, 1020)), Label.SPAM)
-    assert "20 spam lessons held back" in command("status")
-    assert {json.loads(line)["teacher"] for line in command("held", "--json").splitlines()} == {"home"}
-    do(trained, map(ham, range(1000, 1005)), Label.HAM, was_spam=True)
-    assert "15 messages went to Junk" in command("held")
-    assert "Dropped 15 lessons" in command("held", "--drop")
-    assert trained.store.lessons.counts("default")[Label.SPAM] == 40
-
-    do(trained, map(ham, range(2000, 2020)), Label.SPAM)
-    assert "Learned 20 lessons" in command("held", "--accept")
-    do(trained, [spam(3000)], Label.SPAM)
-    assert (trained.store.lessons.counts("default")[Label.SPAM], command("held")) == (61, "Nothing is held.\n")
 
 
 def test_an_interrupted_train_teaches_nothing(trained):
@@ -91,7 +37,7 @@ def test_a_deliberate_train_is_obeyed(trained, command, tmp_path):
     for number in range(1000, 1040):
         box.add(ham(number))
     command("train", "--spam", tmp_path / "unwanted")
-    assert (held(trained), trained.store.lessons.counts("default")[Label.SPAM]) == (0, 80)
+    assert trained.store.lessons.counts("default")[Label.SPAM] == 80
 
 
 def test_the_later_correction_wins_after_the_log_is_mixed(trained):

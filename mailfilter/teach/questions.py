@@ -1,0 +1,90 @@
+"""The filter's questions: the doubted lessons whose mail is still there, and what each answer does."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from mailfilter.engine import Engine
+from mailfilter.errors import UsageError
+from mailfilter.lesson import INBOX, Label, Origin
+from mailfilter.store import Store
+from mailfilter.store.clock import DAY
+from mailfilter.store.history import Action, Entry
+from mailfilter.store.lessons.queries import Taught, doubted_lessons
+from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
+from mailfilter.store.mailbox.intents import pack_entry
+from mailfilter.store.mailbox.messages import Messages
+from mailfilter.teach.door import believe, take_back
+
+KINDS = {Origin.DOUBTED_REPORT: "reports", Origin.DOUBTED_RESCUE: "rescues", Origin.DOUBTED_FOUND: "unread"}
+
+
+class Question(NamedTuple):
+    """About all the messages of one kind from one teacher."""
+
+    model: str
+    teacher: str
+    kind: str
+    lessons: Sequence[Taught]  # Newest first.
+    is_in_mailbox: bool  # If so, the teacher is an account, which can move them.
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.model} {self.teacher}"
+
+    @property
+    def can_move_back(self) -> bool:
+        return self.is_in_mailbox and self.kind != "unread"
+
+
+def open_questions(store: Store, is_wanted: Callable[[str], bool] = bool, until: float = math.inf) -> list[Question]:
+    """Of the logs whose names are wanted."""
+    batches: dict[tuple[str, str, str], list[Taught]] = {}
+    for each in doubted_lessons(store.database, time.time() - store.settings.history_days * DAY):
+        if is_wanted(each.model) and each.teaching.taught_at <= until:
+            batches.setdefault((each.model, each.teaching.teacher, KINDS[Origin(each.teaching.origin)]), []).append(
+                each
+            )
+    questions = []
+    for (model, teacher, kind), lessons in sorted(batches.items()):
+        is_junk = Messages(store.database, teacher).stand_as_spam([each.key for each in lessons])
+        if there := [each for each in lessons if is_junk.get(each.key, kind == "reports") == (kind == "reports")]:
+            questions.append(Question(model, teacher, kind, there, is_in_mailbox=bool(is_junk)))
+    return questions
+
+
+def accept(engine: Engine, question: Question) -> None:
+    """The user meant it."""
+    believe(engine, question.model, [each.key for each in question.lessons])
+
+
+def drop(engine: Engine, question: Question) -> None:
+    """It was a slip. What these messages taught before it counts again."""
+    take_back(engine, question.model, question.lessons, math.inf)
+
+
+def move_back(engine: Engine, question: Question) -> None:
+    """Drop it, and ask the account's watcher to put each message back where it was."""
+    if not question.can_move_back:
+        raise UsageError("only your own moves in an IMAP account can be undone")
+    requests, now = [], time.time()
+    for lesson in question.lessons:
+        if entries := engine.store.history.of_message(question.teacher, lesson.key):
+            target = _source_of(entries)
+            verdict, folder = (Label.SPAM, None) if target == JUNK else (None, None if target == INBOX else target)
+            entry = entries[-1]._replace(action=Action.RESTORED, reason="undo", verdict=verdict, folder=folder)
+            requests.append(MoveRequest(entry.account, entry.key, target, entry=pack_entry(entry), asked_at=now))
+    with engine.store.transaction():
+        MoveRequests(engine.store.database).ask(requests)
+    drop(engine, question)
+
+
+ANSWERS = {"accept": accept, "drop": drop, "move-back": move_back}
+
+
+def _source_of(entries: Sequence[Entry]) -> str:
+    """Where a message was before its latest correction."""
+    if entries[-1].action == Action.REPORTED:
+        return entries[-1].folder or INBOX
+    return next((each.folder for each in entries[-2:] if each.action == Action.SET_ASIDE), None) or JUNK

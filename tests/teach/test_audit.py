@@ -1,0 +1,153 @@
+"""Wrong labels in mail that was found, and slips in what the user moves."""
+
+import json
+import random
+
+import pytest
+
+from mailfilter.judge import Verdict
+from mailfilter.lesson import Label, Lesson
+from mailfilter.mail.extract import extract
+from mailfilter.teach.audit import FEW, contradicted
+from mailfilter.teach.door import maintain, teach
+from mailfilter.teach.questions import accept, open_questions
+from mailfilter.teach.user_actions import Act, Deed
+from tests.mailbag import compose, ham, spam
+
+MAKE = {Label.HAM: ham, Label.SPAM: spam}
+OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
+
+
+def lessons(messages, label):
+    return [Lesson(extract(message), label) for message in messages]
+
+
+def keys(some):
+    return {each.extract.key for each in some}
+
+
+def move(engine, messages, label, act=Act.MOVED):
+    teach(engine, [Deed(extract(each), label, act, None, label is Label.HAM) for each in messages], "home", "default")
+
+
+def asked(engine):
+    return {question.kind: len(question.lessons) for question in open_questions(engine.store)}
+
+
+def junked(engine, make):
+    return sum(engine.judge(make(number)).verdict is Verdict.SPAM for number in range(5000, 5030))
+
+
+GOOD = lessons(map(ham, range(60)), Label.HAM)
+JUNK = lessons(map(spam, range(12)), Label.SPAM)
+
+
+def test_clean_folders_lose_no_lesson(engine):
+    assert not contradicted(engine, "default", [*GOOD, *JUNK])
+
+
+@pytest.mark.parametrize(("label", "count"), [(Label.HAM, 1), (Label.HAM, 15), (Label.SPAM, 1), (Label.SPAM, 3)])
+def test_wrong_labels_of_either_kind_are_found(engine, label, count):
+    wrong = lessons(map(MAKE[OTHER[label]], range(100, 100 + count)), label)
+    found = contradicted(engine, "default", [*GOOD, *JUNK, *wrong])
+    assert len(keys(wrong) - found) <= count / 5
+    assert len(found - keys(wrong)) <= 2 * count
+
+
+def test_a_junk_folder_of_good_mail_costs_no_good_lesson(engine):
+    wrong = lessons(map(ham, range(100, 130)), Label.SPAM)
+    found = contradicted(engine, "default", [*GOOD, *wrong])
+    assert len(keys(wrong) - found) < 5 or len(keys(GOOD) - found) < 20, "too few are left to junk anything"
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("is_slip", [True, False])
+@pytest.mark.parametrize("label", [Label.HAM, Label.SPAM])
+def test_a_slip_is_doubted_and_true_corrections_are_not_however_the_batch_is_cut(trained, label, is_slip, seed):
+    chance, make = random.Random(seed), MAKE[OTHER[label] if is_slip else label]
+    batch = [make(number, sender=f"new{number}@far.example") for number in range(1000, 1040)]
+    while batch:
+        size = chance.randint(1, 1 + 14 * seed)
+        move(trained, batch[:size], label)
+        del batch[:size]
+    assert sum(asked(trained).values()) == 40 * is_slip
+    assert trained.store.lessons.counts("default")[label] == (40 if is_slip else 80)
+    assert junked(trained, spam) == 30
+    assert all(each.log_odds < 0 for each in trained.load().spam.scores([extract(ham(n)) for n in range(5000, 5030)]))
+
+
+@pytest.mark.parametrize("label", [Label.HAM, Label.SPAM])
+def test_a_whole_folder_moved_by_mistake_leaves_the_words_their_lessons(trained, label):
+    move(trained, map(MAKE[OTHER[label]], range(40)), label)
+    assert sum(asked(trained).values()) == 40
+    assert trained.load().spam.lessons == [40, 40]
+    stranger = {"sender": "new@far.example", "subject": "Something else"}
+    scores = trained.load().spam.scores([extract(make(5000, **stranger)) for make in (ham, spam)])
+    assert scores[0].log_odds < 0 < scores[1].log_odds
+
+
+def test_the_fourteen_messages_of_a_list_that_is_unlike_all_else_are_doubted(trained):
+    posts = [compose(f"Re: Topic{n}", f"word{n} term{n} name{n}", f"a{n}@b{n}.example", number=n) for n in range(14)]
+    move(trained, posts, Label.HAM, Act.FOUND)
+    move(trained, posts, Label.SPAM)
+    maintain(trained)
+    assert asked(trained) == {"reports": 14}
+
+
+def test_a_few_corrections_are_believed_whatever_they_contradict(trained):
+    move(trained, map(spam, range(1000, 1000 + FEW)), Label.HAM)
+    move(trained, map(ham, range(1000, 1000 + FEW)), Label.SPAM)
+    assert not asked(trained)
+
+
+def test_a_slip_spares_the_plain_spam_that_was_reported_around_it(trained):
+    move(trained, map(spam, range(1000, 1020)), Label.SPAM)
+    move(trained, map(ham, range(1000, 1020)), Label.SPAM)
+    move(trained, [spam(2000)], Label.SPAM)
+    assert (asked(trained), trained.store.lessons.counts("default")[Label.SPAM]) == ({"reports": 20}, 61)
+
+
+def test_whoever_wants_twenty_spam_like_senders_gets_them_all_and_no_other_spam(trained):
+    def offers(issue):
+        return [spam(issue + each, sender=f"offers@shop{each}.example") for each in range(20)]
+
+    move(trained, offers(1000), Label.HAM)
+    assert asked(trained) == {"rescues": 20}
+    assert junked(trained, spam) == 30
+    accept(trained, open_questions(trained.store)[0])
+    assert Verdict.SPAM not in {trained.judge(each).verdict for each in offers(2000)}
+
+
+def test_a_doubt_ends_when_other_lessons_bear_the_correction_out(trained):
+    def notice(number):
+        return spam(number, sender=f"lottery{number}@club.example", subject="The club's lottery", list_id="<club>")
+
+    move(trained, map(notice, range(1000, 1010)), Label.HAM)
+    maintain(trained)
+    assert asked(trained) == {"rescues": 10}
+    teach(trained, [Deed(extract(notice(n)), Label.HAM, Act.SORTED) for n in range(1100, 1140)], "train", "default")
+    maintain(trained)
+    assert not asked(trained)
+
+
+@pytest.mark.parametrize("name", ["questions", "held"])
+def test_questions_are_shown_and_then_accepted_dropped_or_dragged_back(trained, command, name):
+    move(trained, map(ham, range(1000, 1020)), Label.SPAM)
+    assert "Did you mean to move 20 messages to Junk?" in command("status")
+    assert {json.loads(line)["teacher"] for line in command(name, "--json").splitlines()} == {"home"}
+    move(trained, map(ham, range(1000, 1005)), Label.HAM)
+    assert "15 messages" in command(name)
+    assert "IMAP account" in command(name, "--move-back", status=2)
+    assert "Learned nothing from 15 messages" in command(name, "--drop")
+    assert trained.store.lessons.counts("default")[Label.SPAM] == 40
+
+    move(trained, map(ham, range(2000, 2020)), Label.SPAM)
+    move(trained, map(spam, range(20)), Label.HAM)
+    assert "reports or rescues" in command(name, "--accept", status=2)
+    assert "Learned from 20 messages" in command(name, "reports", "--accept")
+    command(name, "--drop")
+    move(trained, [spam(3000)], Label.SPAM)
+    assert (trained.store.lessons.counts("default")[Label.SPAM], command(name)) == (
+        61,
+        "The filter has no questions.\n",
+    )
