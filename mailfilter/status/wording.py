@@ -42,6 +42,7 @@ _REASONS = {
     "rescued": "you took it out of Junk",
     "doubted-reported": "you moved it to Junk, and the filter has a question about that",
     "doubted-rescued": "you took it out of Junk, and the filter has a question about that",
+    "doubted-found": "it lay unread in the inbox, and the filter has a question about that",
     "filed": "you filed it",
     "found": "it was there at the first start",
     "kept": "it stayed where it was",

@@ -8,6 +8,7 @@ from mailfilter.evaluation.corpus import Corpus
 from mailfilter.evaluation.methods import Answer
 from mailfilter.evaluation.replay import FIRST_BATCH, HABITS, KEPT_DELAY, hold_out, replay
 from mailfilter.lesson import Origin
+from mailfilter.teach.user_actions import origin_of
 
 
 class Recorder:
@@ -21,8 +22,8 @@ class Recorder:
         self.judged.update({int(extract.subject): len(self.taught) for extract in extracts})
         return [Answer("spam", 9, True) if each.text == "junk" else Answer("ham", -9, False) for each in extracts]
 
-    def teach(self, lessons):
-        self.taught.update({int(lesson.extract.subject): (lesson.origin, len(self.judged)) for lesson in lessons})
+    def teach(self, deeds):
+        self.taught.update({int(deed.extract.subject): (origin_of(deed), len(self.judged)) for deed in deeds})
 
 
 @pytest.fixture
@@ -47,7 +48,8 @@ def test_realistic_feedback_is_a_first_batch_then_corrections_and_kept_ham(corpu
     corpus = corpus_of([("spam", "junk")] * FIRST_BATCH + later + [("spam", "junk")] * KEPT_DELAY)
     list(replay(corpus, recorder := Recorder(), habit=HABITS["realistic"]))
     assert recorder.taught == {
-        **{number: (Origin.FOUND, number + 1) for number in range(FIRST_BATCH)},
+        **dict.fromkeys(range(FIRST_BATCH), (Origin.FOUND, FIRST_BATCH)),
+        FIRST_BATCH: (Origin.KEPT, FIRST_BATCH + 1 + KEPT_DELAY),
         FIRST_BATCH + 1: (Origin.REPORTED, FIRST_BATCH + 2),
         FIRST_BATCH + 2: (Origin.RESCUED, FIRST_BATCH + 3),
         FIRST_BATCH + 3: (Origin.KEPT, FIRST_BATCH + 4 + KEPT_DELAY),
