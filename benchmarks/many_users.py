@@ -26,8 +26,9 @@ from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
-from mailfilter.store.layer_names import layer_name
+from mailfilter.store.layer_names import is_layer, layer_name
 from mailfilter.teach.door import teaching
+from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.user_actions import Act, Deed
 
 ROUNDS, FOUND_ROUNDS = 50, 5
@@ -114,33 +115,34 @@ def replay(rounds: list[Round], log_of: Callable[[str], str], careless: Collecti
                 user: engine.judge_extracts([each.mail for each in inbox], log_of(user))
                 for user, inbox in inboxes.items()
             }
-            _let_a_day_pass(engine)
+            let_a_day_pass(engine)
             for user, inbox in inboxes.items():
                 deeds: list[Deed] = []
                 for (mail, label, is_newsletter), judgement in zip(inbox, judged[user], strict=True):
                     is_junked = judgement.verdict is Verdict.SPAM
                     mistakes[user][COLUMNS[is_newsletter, label]] += is_junked != (label is Label.SPAM)
                     said = chance.choice([Label.HAM, Label.SPAM]) if user in careless else label
-                    deeds += _deeds(mail, said, is_junked)
+                    deeds += deeds_on(mail, said, is_junked)
                 with teaching(engine, deeds, user, log_of(user)):
                     pass
     return mistakes
 
 
-def _deeds(mail: Extract, label: Label, is_junked: bool) -> Iterator[Deed]:
+def deeds_on(mail: Extract, label: Label, is_junked: bool) -> Iterator[Deed]:
     if is_junked != (label is Label.SPAM):
         yield Deed(mail, label, Act.MOVED, was_spam=is_junked)
     elif not is_junked:
         yield Deed(mail, label, Act.LEFT)
 
 
-def _let_a_day_pass(engine: Engine) -> None:
-    """Or the guard would take all of a user's reports for one heap."""
+def let_a_day_pass(engine: Engine) -> None:
     with engine.store.transaction():
         for table, column in ("lessons", "taught_at"), ("votes", "cast_at"):
             engine.store.database.query(
                 f"UPDATE {table} SET {column} = {column} - 86400 WHERE {column} > ?", [time.time() - 86400]
             )
+    for layer in [log for log in engine.store.lessons.extents() if is_layer(log)][:1]:
+        share(engine, layer, keys=[])  # As the daemon's upkeep would, this ends the rounds that are due.
 
 
 def main() -> None:

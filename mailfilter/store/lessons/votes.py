@@ -14,6 +14,7 @@ CREATE TABLE votes (
     state TEXT NOT NULL DEFAULT 'left', PRIMARY KEY (layer, key)
 );
 CREATE INDEX votes_by_key ON votes (key);
+CREATE INDEX votes_by_time ON votes (layer, cast_at);
 CREATE INDEX votes_by_source ON votes (source, label, model, layer);
 CREATE INDEX votes_agreed ON votes (run) WHERE run != '';
 CREATE INDEX votes_agreed_by_source ON votes (source) WHERE run != '';
@@ -25,7 +26,8 @@ CREATE INDEX votes_waiting ON votes (model, label, layer, cast_at) WHERE state =
 class State(StrEnum):
     WAITING = "waiting"  # For the end of a round.
     TAKEN = "taken"
-    LEFT = "left"
+    LEFT = "left"  # Over from a round.
+    CONTRARY = "contrary"  # To what the model leaned to.
 
 
 class Vote(NamedTuple):
@@ -56,6 +58,10 @@ class Votes:
         sql, query = f"SELECT {_COLUMNS} FROM votes WHERE layer = ?", self._database
         rows = query.query(sql, [layer]) if keys is None else query.query_among(sql + " AND key IN ({})", [layer], keys)
         return list(map(Vote._make, rows))
+
+    def latest(self, layer: str, count: int) -> list[Vote]:
+        sql = f"SELECT {_COLUMNS} FROM votes WHERE layer = ? ORDER BY cast_at DESC LIMIT ?"
+        return list(map(Vote._make, self._database.query(sql, [layer, count])))
 
     def on_messages(self, keys: Collection[str]) -> list[Vote]:
         return list(map(Vote._make, self._select(_COLUMNS, "key", keys)))

@@ -87,6 +87,7 @@ STEPS: list[str | Callable[[Database], None]] = [
     ALTER TABLE votes DROP COLUMN outcome;
     ALTER TABLE votes DROP COLUMN keepers;
     CREATE INDEX votes_by_source ON votes (source, label, model, layer);
+    CREATE INDEX votes_by_time ON votes (layer, cast_at);
     CREATE INDEX votes_agreed ON votes (run) WHERE run != '';
     CREATE INDEX votes_agreed_by_source ON votes (source) WHERE run != '';
     CREATE INDEX votes_unagreed ON votes (model, label, cast_at) WHERE run = '' AND length(sketch) > 0;

@@ -20,7 +20,9 @@ from mailfilter.store.lessons.votes import State, Vote
 QUORUM = 3
 ROUND_SECONDS = 86400
 DAILY_SHARE = 3  # Of each label, where too few users are active to end a round sooner.
-LEAN = {Label.SPAM: 0.0, Label.HAM: 0.0}
+# In log-odds. Spam that is missed often scores a little below 0: without that, a site caught half as much.
+LEAN = {Label.SPAM: -3.0, Label.HAM: 0.0}
+RECORD, TOLERATED = 50, 0.25  # Of a user's latest lessons, the share that may contradict the model.
 
 SKETCH = 32  # Slots are hashes, so the lowest few are a fair sample of a message's wording.
 MIN_SKETCH = 16
@@ -30,6 +32,11 @@ NEAR_COPY = 0.45  # The likeness of two sketches.
 
 def leans_to(label: Label, log_odds: float) -> bool:
     return (log_odds > LEAN[label]) == (label is Label.SPAM)
+
+
+def is_heard(latest: Sequence[Vote]) -> bool:
+    """In rounds. Whoever often contradicts the model is likely to be wrong where it has doubts, too."""
+    return sum(vote.state == State.CONTRARY for vote in latest) <= max(1, TOLERATED * len(latest))
 
 
 def least_share(waiting_since: Sequence[float], users: int, now: float) -> int:

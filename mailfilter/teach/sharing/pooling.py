@@ -103,7 +103,7 @@ class Pool:
                 return [_vote(layer, lesson, State.TAKEN) for lesson in lessons]
             votes = []
             for lesson, score in zip(lessons, shared.spam.scores([each.extract for each in lessons]), strict=True):
-                state = State.WAITING if agreement.leans_to(lesson.label, score.log_odds) else State.LEFT
+                state = State.WAITING if agreement.leans_to(lesson.label, score.log_odds) else State.CONTRARY
                 sketch = agreement.sketch_of(shared.spam, score.wording) if lesson.origin.is_correction else b""
                 votes.append(_vote(layer, lesson, state, sketch))
             return votes
@@ -147,6 +147,9 @@ class Pool:
             return []
         offers = self._votes.waiting(label)
         self._votes.save(vote._replace(state=State.LEFT) for vote in offers)
+        records = {layer: self._votes.latest(layer, agreement.RECORD) for layer in {vote.layer for vote in offers}}
+        heard = {layer for layer, latest in records.items() if agreement.is_heard(latest)}
+        offers = [vote for vote in offers if vote.layer in heard]
         if label is Label.SPAM:
             voters = self._votes.voters({vote.source for vote in offers})
             keepers = self._keepers(offers, only_if_good=False)
