@@ -13,7 +13,7 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,7 +61,9 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, daily_lies: Mail = ()
         for place, user in enumerate(users):
             inbox = mail[start + day :: DAYS][place :: len(users)]
             judged = zip(inbox, engine.judge_extracts([each for _, each in inbox], user), strict=True)
-            deeds = [deed for (label, each), how in judged for deed in deeds_on(each, label, how.verdict is Verdict.SPAM)]
+            deeds = [
+                deed for (label, each), how in judged for deed in deeds_on(each, label, how.verdict is Verdict.SPAM)
+            ]
             teach(engine, deeds, user, user)
         for truth in Label.HAM, Label.SPAM:
             lie(engine, [each for each in daily_lies[day::DAYS] if each[0] is truth], Act.MOVED)

@@ -24,7 +24,7 @@ from mailfilter.teach.user_actions import Deed
 LOG_SECONDS = 0.05
 WRITE_SECONDS = 0.5
 MAX_WAITING = 20_000
-CLUED, CLUED_SECONDS = 100, 10  # Clues cost a millisecond, so in a flood only this many messages get them.
+MAX_CLUED = 10  # Clues cost several times as much as a verdict, so a larger batch gets none.
 
 Item = TypeVar("Item")
 
@@ -38,7 +38,6 @@ class HistoryWriter:
         self._name = name
         self._judge = judge
         self._unlogged: list[tuple[float, Decision]] = []
-        self._clued_at: deque[float] = deque(maxlen=CLUED)
         self._entries: deque[Entry] = deque(maxlen=MAX_WAITING)
         self._sent: deque[tuple[str, Deed]] = deque(maxlen=MAX_WAITING)
 
@@ -62,19 +61,13 @@ class HistoryWriter:
         for at, decision in batch:
             if decision.judged:
                 # Clues are words of the message, and history keeps no text of good mail in transit.
-                has_clues = decision.judged.tag.verdict is Verdict.SPAM and self._take_turn_for_clues(at)
+                has_clues = decision.judged.tag.verdict is Verdict.SPAM and len(batch) <= MAX_CLUED
                 entry = decision.entry(at, self._name, self._judge.clues(decision.judged) if has_clues else ())
                 logger.info(log_line(entry, self._is_dry_run))
                 is_trial = self._is_dry_run and decision.action is not Action.SENT_SPAM
                 self._entries.append(entry._replace(action=Action.TRIAL) if is_trial else entry)
             elif decision.sent and not self._is_dry_run:
                 self._sent.append((decision.envelope.author, decision.sent))
-
-    def _take_turn_for_clues(self, at: float) -> bool:
-        if len(self._clued_at) == CLUED and abs(at - self._clued_at[0]) < CLUED_SECONDS:
-            return False
-        self._clued_at.append(at)
-        return True
 
     def _teach(self, sent: list[tuple[str, Deed]]) -> None:
         by_author: dict[str, list[Deed]] = {}

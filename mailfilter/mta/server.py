@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import socket
+import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import ClassVar
 
@@ -26,6 +27,28 @@ class Session(asyncio.Protocol, ABC):
     @abstractmethod
     def finish(self) -> None:
         """Hang up, as soon as no message is in flight."""
+
+
+class IdleTimer:
+    """Calls `on_idle` whenever nothing has been heard for so long. Hearing costs no new timer."""
+
+    def __init__(self, seconds: float, on_idle: Callable[[], None]) -> None:
+        self._seconds = seconds
+        self._on_idle = on_idle
+        self.restart()
+        self._check()
+
+    def restart(self) -> None:
+        self._due = time.monotonic() + self._seconds
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def _check(self) -> None:
+        remaining = self._due - time.monotonic()
+        self._timer = asyncio.get_running_loop().call_later(remaining if remaining > 0 else self._seconds, self._check)
+        if remaining <= 0:
+            self._on_idle()
 
 
 class Server(ABC):

@@ -42,9 +42,10 @@ def test_whatever_one_user_does_the_shared_model_stays_as_it_is(trained, seed):
     assert trained.position("default") == before
 
 
-def test_a_flood_from_one_user_gives_a_days_share_and_no_more(trained):
+def test_a_flood_gives_a_days_share_and_nothing_from_one_who_often_contradicts_the_model(trained):
     before = shared_lessons(trained)
-    teach(trained, "mal", Label.HAM, *map(ham, range(1000, 1200)), *map(spam, range(1000, 1200)), act=Act.FOUND)
+    teach(trained, "ann", Label.HAM, *map(ham, range(1000, 1200)), act=Act.FOUND)
+    teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), *map(spam, range(1000, 1100)), act=Act.FOUND)
     for _ in range(3):
         let_days_pass(trained, 2)
     assert len(news(trained, before)) == DAILY_SHARE

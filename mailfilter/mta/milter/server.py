@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import time
 from typing import cast
 
 from mailfilter.mta.milter.dialogue import Dialogue
 from mailfilter.mta.milter.wire import ProtocolError
-from mailfilter.mta.server import GRACE_SECONDS, Server, Session
+from mailfilter.mta.server import GRACE_SECONDS, IdleTimer, Server, Session
 from mailfilter.mta.sockets import acknowledge
 
 logger = logging.getLogger(__name__)
@@ -18,15 +17,14 @@ class MilterSession(Session):
         self.ended = asyncio.Event()
         self._dialogue = dialogue
         self._idle_seconds = idle_seconds
-        self._heard_at = time.monotonic()
         self._is_finishing = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._watch_for_silence()
+        self._timer = IdleTimer(self._idle_seconds, self._give_up)
 
     def data_received(self, data: bytes) -> None:
-        self._heard_at = time.monotonic()
+        self._timer.restart()
         try:
             if replies := self._dialogue.feed(data):
                 self._transport.write(replies)
@@ -58,13 +56,9 @@ class MilterSession(Session):
         if self._dialogue.is_idle:
             self._transport.close()
 
-    def _watch_for_silence(self) -> None:
-        remaining = self._heard_at + self._idle_seconds - time.monotonic()
-        if remaining > 0:
-            self._timer = asyncio.get_running_loop().call_later(remaining, self._watch_for_silence)
-        else:
-            logger.warning("milter: hanging up on a client that was silent for `idle_seconds`")
-            self._transport.abort()
+    def _give_up(self) -> None:
+        logger.warning("milter: hanging up on a client that was silent for `idle_seconds`")
+        self._transport.abort()
 
 
 class MilterServer(Server):

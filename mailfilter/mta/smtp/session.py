@@ -1,7 +1,8 @@
 """One client's SMTP or LMTP session.
 
 aiosmtpd reads and dispatches commands and does STARTTLS. Its MAIL, RCPT and DATA are replaced, because they rewrite
-addresses, refuse DSN parameters and long lines, and give LMTP one reply for all recipients.
+addresses, refuse DSN parameters and long lines, and give LMTP one reply for all recipients. Of its private
+names we need two: `_reader` for DATA, and `_handler_coroutine` to stop it between commands.
 """
 
 import asyncio
@@ -10,27 +11,28 @@ import ssl
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from typing import cast
 
 from aiosmtpd.lmtp import LMTP
-from aiosmtpd.smtp import TLSSetupException
+from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from mailfilter.config.transit import RelaySettings
-from mailfilter.mta.server import Session
+from mailfilter.mta.server import IdleTimer, Session
 from mailfilter.mta.smtp.arguments import XFORWARD_ATTRIBUTES, Path, parse_xforward
 from mailfilter.mta.smtp.content import Unstuffer
 from mailfilter.mta.smtp.next_hop import Reply
-from mailfilter.mta.smtp.private_names import OpenedSmtp
 from mailfilter.mta.smtp.relay import TOO_LARGE, Relay
 from mailfilter.mta.sockets import acknowledge
 from mailfilter.mta.spool import BLOCK_BYTES, Spool
 
 MAX_COMMAND_BYTES = 4096
+NEVER = 1e8  # Seconds. aiosmtpd's own timer would hang up during a long upload, or while the next hop answers.
 
 logger = logging.getLogger(__name__)
 logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd's log, which quotes what clients send.
 
 
-class SmtpSession(OpenedSmtp, Session):
+class SmtpSession(SMTP, Session):
     greeting = "EHLO"
     extensions: tuple[str, ...] = ("PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", "DSN")
     command_size_limit = MAX_COMMAND_BYTES
@@ -45,6 +47,7 @@ class SmtpSession(OpenedSmtp, Session):
         self._size_limit = settings.max_message_mb << 20
         self._relay: Relay | None = None  # From MAIL to the end of the transaction.
         self._client: dict[str, str] = {}  # From XFORWARD.
+        self._idle_seconds = settings.idle_seconds
         self._is_finishing = False
         self._is_clients_turn = True
         super().__init__(
@@ -53,7 +56,7 @@ class SmtpSession(OpenedSmtp, Session):
             ident="mailfilter",
             enable_SMTPUTF8=True,
             tls_context=tls,
-            timeout=settings.idle_seconds,
+            timeout=NEVER,
             loop=asyncio.get_running_loop(),
         )
 
@@ -63,10 +66,17 @@ class SmtpSession(OpenedSmtp, Session):
         return [f"smtp_{command}" for command in commands]
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        is_new = self.command_loop is None  # STARTTLS calls this a second time.
+        is_new = self._handler_coroutine is None  # STARTTLS calls this a second time.
         super().connection_made(transport)
-        if is_new and self.command_loop:
-            self.command_loop.add_done_callback(self._end)
+        self._wire = cast(asyncio.Transport, transport)
+        self._end_transaction()
+        if is_new and self._handler_coroutine:
+            self._idle_timer = IdleTimer(self._idle_seconds, self._on_idle)
+            self._handler_coroutine.add_done_callback(self._end)
+
+    def data_received(self, data: bytes) -> None:
+        self._idle_timer.restart()
+        super().data_received(data)
 
     def finish(self) -> None:
         self._is_finishing = True
@@ -77,7 +87,7 @@ class SmtpSession(OpenedSmtp, Session):
         if not hostname:
             await self.push(f"501 5.5.4 Syntax: {self.greeting} hostname")
             return
-        self.end_transaction()
+        self._end_transaction()
         assert self.session
         self.session.host_name, self.session.extended_smtp = hostname, True
         lines = [self.hostname, *self.extensions, f"SIZE {self._size_limit}"]
@@ -86,8 +96,16 @@ class SmtpSession(OpenedSmtp, Session):
         xforward = " ".join(XFORWARD_ATTRIBUTES)
         await self.push("".join(f"250-{line}\r\n" for line in lines) + f"250 XFORWARD {xforward}")
 
+    async def smtp_HELO(self, hostname: str) -> None:
+        self._end_transaction()
+        await super().smtp_HELO(hostname)
+
+    async def smtp_RSET(self, argument: str) -> None:
+        self._end_transaction()
+        await super().smtp_RSET(argument)
+
     async def smtp_STARTTLS(self, argument: str) -> None:
-        if self.tls_protocol:
+        if self.tls_context and not self._needs_tls:
             await self.push("503 5.5.1 TLS is already active")
         else:
             await super().smtp_STARTTLS(argument)
@@ -151,13 +169,14 @@ class SmtpSession(OpenedSmtp, Session):
 
     @property
     def _needs_tls(self) -> bool:
-        return self.tls_context is not None and self.tls_protocol is None
+        return self.tls_context is not None and self._wire.get_extra_info("ssl_object") is None
 
     def _end(self, commands: asyncio.Task[None]) -> None:
         if not commands.cancelled():
             commands.exception()  # Only a lost connection gets past handle_exception.
-        self.end_transaction()
-        self.writer.close()
+        self._end_transaction()
+        self._idle_timer.cancel()
+        self._wire.close()
         self.ended.set()
 
     async def _deliver(self, relay: Relay, message: Spool) -> list[Reply]:
@@ -166,38 +185,37 @@ class SmtpSession(OpenedSmtp, Session):
     async def _receive(self, message: Spool) -> None:
         unstuffer = Unstuffer()
         while unstuffer.excess is None:
-            if not (block := await self.reader.read(1 << 30)):
+            if not (block := await self._reader.read(1 << 30)):
                 raise ConnectionResetError
-            self.restart_idle_timer()
             message.write(unstuffer.feed(block))
             if unstuffer.excess is None:
-                acknowledge(self.writer.transport)
+                acknowledge(self._wire)
         if unstuffer.excess:
-            self.reader.feed_data(unstuffer.excess)  # Pipelined commands. We emptied the reader, so order is kept.
+            self._reader.feed_data(unstuffer.excess)  # Pipelined commands. We emptied the reader, so order is kept.
 
     async def _answer(self, reply: bytes, is_last: bool = False) -> None:
         self._is_clients_turn = True
-        self.restart_idle_timer()
+        self._idle_timer.restart()
         await self.push(reply)
         if is_last:
-            self.end_transaction()
+            self._end_transaction()
             if self._is_finishing:
                 self.finish()
 
-    def end_transaction(self) -> None:
+    def _end_transaction(self) -> None:
         if self._relay:
             self._relay.close()
         self._relay, self._client = None, {}
 
-    def on_idle_timeout(self) -> None:
+    def _on_idle(self) -> None:
         if self._is_clients_turn:
             self._hang_up(b"421 4.4.2 Idle for too long")
 
     def _hang_up(self, reply: bytes) -> None:
-        if self.transport and self.command_loop:
-            self.writer.write(reply + b"\r\n")
+        if self.transport and self._handler_coroutine:
+            self._wire.write(reply + b"\r\n")
             self.transport = None  # aiosmtpd's loop ends on this, whatever commands are waiting.
-            self.command_loop.cancel()
+            self._handler_coroutine.cancel()
 
 
 class LmtpSession(SmtpSession, LMTP):
