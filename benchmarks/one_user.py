@@ -61,10 +61,8 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, daily_lies: Mail = ()
         for place, user in enumerate(users):
             inbox = mail[start + day :: DAYS][place :: len(users)]
             judged = zip(inbox, engine.judge_extracts([each for _, each in inbox], user), strict=True)
-            deeds = [
-                deed for (label, each), how in judged for deed in deeds_on(each, label, how.verdict is Verdict.SPAM)
-            ]
-            teach(engine, deeds, user, user)
+            deeds = (deeds_on(each, label, found.verdict is Verdict.SPAM) for (label, each), found in judged)
+            teach(engine, list(chain.from_iterable(deeds)), user, user)
         for truth in Label.HAM, Label.SPAM:
             lie(engine, [each for each in daily_lies[day::DAYS] if each[0] is truth], Act.MOVED)
         let_a_day_pass(engine)

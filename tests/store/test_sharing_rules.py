@@ -45,7 +45,8 @@ def test_whatever_one_user_does_the_shared_model_stays_as_it_is(trained, seed):
 def test_a_flood_gives_a_days_share_and_nothing_from_one_who_often_contradicts_the_model(trained):
     before = shared_lessons(trained)
     teach(trained, "ann", Label.HAM, *map(ham, range(1000, 1200)), act=Act.FOUND)
-    teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), *map(spam, range(1000, 1100)), act=Act.FOUND)
+    teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), act=Act.FOUND)
+    teach(trained, "mal", Label.HAM, *map(spam, range(1000, 1020)), was_spam=True)
     for _ in range(3):
         let_days_pass(trained, 2)
     assert len(news(trained, before)) == DAILY_SHARE
@@ -88,6 +89,16 @@ def test_a_newsletter_stays_and_a_spammer_gains_nothing_by_being_missed(
     deliver(trained, seminar(50), TEN, days, verdict)
     report_run(trained, TEN[:reporters])
     assert junked_for(trained, seminar(99), ["jo"]) == ["jo"] * is_junked_for_all
+
+
+def test_a_slip_takes_nothing_from_the_model_that_the_user_founded(engine):
+    teach(engine, "ann", Label.HAM, *map(ham, range(19)), act=Act.FOUND)
+    teach(engine, "ann", Label.SPAM, *map(spam, range(60)), act=Act.FOUND)
+    teach(engine, "bob", Label.HAM, *map(ham, range(100, 160)), act=Act.FOUND)
+    before = shared_lessons(engine)
+    teach(engine, "ann", Label.HAM, *map(spam, range(20)), was_spam=True)
+    assert len(before) == 139
+    assert shared_lessons(engine) == before
 
 
 def test_one_user_cannot_undo_what_three_agree_on(trained):

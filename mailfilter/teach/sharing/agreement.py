@@ -70,8 +70,10 @@ def seconding(correction: Vote, others: Sequence[Vote]) -> list[Vote]:
 
 
 def stands(vote: Vote, label: str, origin: str) -> bool:
-    """Whether it is still the vote of its lesson. What the model has taken stays while the user says the same of it."""
-    return vote.label == label and (vote.origin == origin or vote.state == State.TAKEN)
+    """Whether it is still its lesson's vote. What the model has taken stays until the user is believed to differ."""
+    if vote.state == State.TAKEN and (vote.label == label or Origin(origin).is_doubted):
+        return True
+    return (vote.label, vote.origin) == (label, origin)
 
 
 def shared_origin(vote: Vote) -> Origin | None:

@@ -77,6 +77,7 @@ class Pool:
         else:
             found = self._log.find(layer, list(keys)).values()
             lessons = {each.key: (each.label, each.origin) for each in found if each.label != Label.SENT}
+        lessons = {key: each for key, each in lessons.items() if each[1] != Origin.DOUBTED_FOUND}
         votes = self._votes.of(layer, keys)
         standing = {vote.key for vote in votes if vote.key in lessons and agreement.stands(vote, *lessons[vote.key])}
         return lessons.keys() - standing, [vote for vote in votes if vote.key not in standing]
@@ -196,6 +197,7 @@ class Pool:
 def _vote(layer: str, lesson: Lesson, state: State, sketch: bytes = b"") -> Vote:
     mail = lesson.extract
     source = _digest(mail.sender or mail.key)
+    state = State.CONTRARY if lesson.origin.is_doubted else state
     return Vote(layer, mail.key, lesson.label.value, lesson.origin.value, lesson.taught_at, source, state, sketch)
 
 
