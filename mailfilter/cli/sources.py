@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mailfilter.cli.environment import model_name, open_state, read_config
+from mailfilter.cli.streams import complain
 from mailfilter.config import Config
 from mailfilter.config.account import Account
 from mailfilter.engine.users import log_of_account, policy_of_account
@@ -14,6 +15,7 @@ from mailfilter.errors import InputError, UsageError
 from mailfilter.judge import Policy
 from mailfilter.mail import sources
 from mailfilter.mail.extract import Extract, extract
+from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons.queries import lessons_by_key
@@ -40,8 +42,17 @@ class Sources:
             with open_state(args, config := read_config(args)) as store:
                 self.keyed = {key: _look_up(store, config, key) for key in keys}
 
-    def chunks(self, name: str) -> Iterator[Chunk]:
-        return iter([self.keyed[name]]) if name in self.keyed else sources.chunks(name)
+    def chunks(self, name: str, *, takes_bare_text: bool = True) -> Iterator[Chunk]:
+        if name in self.keyed:
+            yield self.keyed[name]
+            return
+        problems = []
+        for chunk in sources.chunks(name, takes_bare_text=takes_bare_text):
+            if isinstance(chunk, sources.Streamed) and chunk.problem:
+                problems.append(chunk.problem)
+            yield chunk
+        if problems:
+            complain(f"skipped {counted(len(problems), 'file')} in {name}. For one, {problems[0]}")
 
     def size_of(self, name: str) -> int:
         return 0 if name in self.keyed else sources.size_of(name)

@@ -6,6 +6,7 @@ from mailfilter.config import Config
 from mailfilter.config.account import Account
 from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.judge import Policy
+from mailfilter.mail.authentication import believed_ids
 from mailfilter.store import Store
 from mailfilter.store.layer_names import layer_name, user_of
 from mailfilter.store.mailbox.folders import Folders
@@ -26,9 +27,9 @@ def layer_of_account(config: Config, account: Account) -> str:
 
 
 def policy_of_account(config: Config, account: Account, store: Store) -> Policy:
-    found = Folders(store.database, account.name).authserv_ids()
+    believed = believed_ids(account.authserv_ids, Folders(store.database, account.name).authserv_ids())
     return Policy(
-        settings=replace(config.filter, authserv_ids=config.filter.authserv_ids + account.authserv_ids + found),
+        settings=replace(config.filter, authserv_ids=config.filter.authserv_ids + believed),
         rules=config.rule,
         own_addresses={address.lower() for address in (account.user, *account.addresses)},
     )

@@ -8,20 +8,22 @@ from collections.abc import Collection, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from mailfilter.mail.fields import QUOTED, uncommented
 from mailfilter.mail.headers import FieldFinder
 from mailfilter.mail.sites import is_within, site_of, site_of_address
 
 NAMELESS = "protection.outlook.com"  # Stands for the id that Microsoft leaves out.
+DISBELIEVED = "!"  # Before an id that is in an account's config, but that a sender can forge there.
 MAX_RESULTS = 4000  # Characters.
 
 _find_trace = FieldFinder(b"Authentication-Results", b"Received", b"From")
 _LOCAL_HOP = re.compile(rb"\s*from \S+ \((?:\S+ )?\[(?:127\.0\.0\.1|(?:IPv6:)?::1)\]")
-# A forger chooses what comments and quoted strings say, so they are no part of a result (2.2).
-_QUOTED = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
-_COMMENT = re.compile(r"\([^()\\]*+(?:\\.[^()\\]*+)*+\)")
+# A forger chooses what comments and quoted strings say. The first are dropped, and the second are one word (2.2).
+_QUOTED = re.compile(f"{QUOTED}?")
+_NOT_OF_ADDRESS = re.compile(r"[^\w.@-]")
 _SERVER = re.compile(r"\s*+([\w.-]*+)\s*+(=?)")  # OpenDMARC may add "/" and a job id.
 _RESULT = re.compile(r";\s*+(?:(dmarc|dkim|spf|arc)\s*+=\s*+(\w+)([^;]*+)|(none)\s*+$)")
-_IDENTITY = re.compile(r"\s(?:header\.(?:from|d|i)|smtp\.mailfrom)\s*+=\s*+(?:\S*@)?([\w.-]+)")
+_IDENTITY = re.compile(r"\s(?:header\.(?:from|d|i)|smtp\.mail(?:from)?)\s*+=\s*+(?:\S*@)?([\w.-]+)")
 
 
 class Proof(IntEnum):
@@ -64,9 +66,17 @@ def server_of(results: str) -> str:
     return "" if not found else NAMELESS if found[2] else found[1].lower()
 
 
+def believed_ids(configured: tuple[str, ...], found: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in configured + found if each[:1] != DISBELIEVED and DISBELIEVED + each not in found)
+
+
 def is_ours(server: str, authserv_ids: Collection[str]) -> bool:
-    """Large providers number their servers, so an id also stands for the names under it."""
-    return any(is_within(server, known.lower()) for known in authserv_ids)
+    """Large providers number their servers, so "example.org" and "*.mx.example.org" stand for the names under them."""
+    return any(
+        server == known
+        or (is_within(server, known.removeprefix("*.")) and (known[:1] == "*" or site_of(known) == known))
+        for known in map(str.lower, authserv_ids)
+    )
 
 
 def authenticate(results: str, sender: str, authserv_ids: Collection[str]) -> Authentication:
@@ -102,7 +112,7 @@ def _own_results(results: str, topmost: str, authserv_ids: Collection[str]) -> I
     for number, header in enumerate(results.lower().split("\n")):
         server = server_of(header)
         is_sibling = server.partition(".")[2] == topmost.partition(".")[2] and is_ours(server, authserv_ids)
-        bare = _COMMENT.sub(" ", _COMMENT.sub(" ", _QUOTED.sub("", header))).partition("(")[0]
+        bare = uncommented(_QUOTED.sub(lambda quoted: _NOT_OF_ADDRESS.sub("_", quoted[1]), header)).partition("(")[0]
         found = _RESULT.findall(f";{bare}")  # With no id, a result comes first.
         methods = {method or none for method, _, _, none in found}
         # iCloud writes a header for each signature, under an id that serves DKIM alone.

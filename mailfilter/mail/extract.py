@@ -33,7 +33,7 @@ HEADERS = {
     **dict.fromkeys([
         "auto-submitted", "content-language", "content-transfer-encoding", "content-type", "feedback-id", "importance",
         "list-unsubscribe", "list-unsubscribe-post", "mime-version", "organization", "precedence", "user-agent",
-        "x-mailer", "x-msmail-priority", "x-priority",
+        "x-autoreply", "x-autorespond", "x-mailer", "x-msmail-priority", "x-priority",
     ], 80),
 }  # fmt: skip
 
@@ -74,6 +74,18 @@ class Extract(msgspec.Struct, array_like=True):
             return mktime_tz(parsed) if parsed else 0
         except (ValueError, OverflowError):
             return 0
+
+    @property
+    def is_automatic(self) -> bool:
+        """A vacation reply, a bounce or a receipt. It goes to anyone, spammers included (RFC 3834, 5)."""
+        said = {name: value.lower() for name, value in self.headers.items()}
+        return (
+            not said.get("auto-submitted", "no").startswith("no")
+            or said.get("return-path") == "<>"
+            or said.get("precedence") == "auto_reply"
+            or said.get("content-type", "").startswith("multipart/report")
+            or not said.keys().isdisjoint(["x-autoreply", "x-autorespond"])
+        )
 
     def as_stored(self) -> "Extract":
         return msgspec.structs.replace(self, full_text="", raw_header=b"")

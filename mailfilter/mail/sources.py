@@ -1,4 +1,4 @@
-"""Mail as people keep it: message files, mboxes (gzipped too), Maildirs, folders and standard input.
+"""Mail as people keep it: message files, mboxes, Maildirs, folders and standard input, compressed or not.
 
 A source is cut into chunks of bounded size, which any process can read. What cannot be read raises InputError.
 """
@@ -10,7 +10,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from io import BufferedReader
+from importlib import import_module
+from io import BufferedReader, BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -35,10 +37,19 @@ _MAY_BE_QUOTED = re.compile(rb"From (?<=>From )")
 _EXPUNGED = re.compile(rb"(?:X-(?:Account-Key|UIDL):.*\n){0,2}X-Mozilla-Status: \w{3}[89a-fA-F]\r?\nX-Mozilla-Status2:")
 _PREAMBLE = b"\xef\xbb\xbf \t\r\n"  # Editors add a byte order mark, and pasting adds blank lines.
 _BINARY = re.compile(rb"[\0-\x08\x10-\x1a]|\A%PDF")
-_GZIP = b"\x1f\x8b"
+_MAIL_HEADER = re.compile(
+    rb"[a-z]++-[\w-]++:|(?=%b|>From )(?:.++(?<!\n\r)\n)*?(?:from|to|cc|date|subject|received|message-id) ?:"
+    % _HEADER_LINE.pattern,
+    re.I,
+)
+_EMLX = re.compile(rb"(\d{1,10}) *\r?\n(?=%b)" % _HEADER_LINE.pattern)  # Apple Mail puts the message's length first.
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstandard"}
+_DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
+_COMPRESSED = (*_COMPRESSIONS, _DOVECOT_LZ4)
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "is an Outlook .msg file, which is not supported: export the mail as mbox or .eml",
     b"!BDN": "is an Outlook .pst or .ost file, which is not supported: export the mail as mbox or .eml",
+    b"CRYPTED\x03\x07": "is encrypted by Dovecot: export the mail with doveadm backup",
     b"PK\x03\x04": "is a zip archive: unpack it first",
     **dict.fromkeys([b"\xff\xfe", b"\xfe\xff"], "is UTF-16 text: save the message unchanged, as .eml"),
 }
@@ -76,6 +87,7 @@ class Streamed(NamedTuple):
     path: str
     messages: list[bytes]
     size: int
+    problem: str = ""  # Why a file in a folder was skipped.
 
     def read(self) -> list[bytes]:
         return self.messages
@@ -84,15 +96,19 @@ class Streamed(NamedTuple):
 Chunk = Files | MboxRange | Streamed
 
 
-def chunks(source: str) -> Iterator[Chunk]:
-    """A chunk's size is its share of `size_of(source)`."""
+class NotMail(InputError):
+    """In a folder, such a file is skipped."""
+
+
+def chunks(source: str, *, takes_bare_text: bool = True) -> Iterator[Chunk]:
+    """A chunk's size is its share of `size_of(source)`. Text with no header is a message only if it is named itself."""
     if source == "-":
         with _reading("standard input"):
-            yield from _stream_chunks(source, cast(BufferedReader, sys.stdin.buffer))
+            yield from _stream_chunks(source, cast(BufferedReader, sys.stdin.buffer), takes_bare_text)
     elif stat.S_ISDIR(_stat(source).st_mode):
         yield from _folder_chunks(source)
     else:
-        yield from _file_chunks(source)
+        yield from _file_chunks(source, takes_bare_text)
 
 
 def size_of(source: str) -> int:
@@ -112,13 +128,49 @@ def messages(source: str) -> Iterator[bytes]:
 
 def read_message_file(path: str) -> bytes:
     with _reading(path), Path(path).open("rb") as file:
-        return bare_message(file.read(READ_BYTES))
+        return read_message(file)
 
 
-def bare_message(saved: bytes) -> bytes:
-    """Drop what saving or local delivery put before the header."""
+def read_message(file: BufferedReader) -> bytes:
+    if not file.peek().startswith(_COMPRESSED):
+        return _bare_message(file.read(READ_BYTES))
+    with _unpacked(file) as stream:
+        return _bare_message(stream.read(READ_BYTES))
+
+
+def _bare_message(saved: bytes) -> bytes:
+    """Drop what saving or local delivery put around the message."""
     saved = saved.lstrip(_PREAMBLE)
+    if emlx := _EMLX.match(saved):
+        return saved[emlx.end() : emlx.end() + int(emlx[1])]
     return saved.partition(b"\n")[2] if saved.startswith(b"From ") else saved
+
+
+@contextmanager
+def _unpacked(file: BufferedReader) -> Iterator[IO[bytes]]:
+    start = file.peek()
+    module = next((module for magic, module in _COMPRESSIONS.items() if start.startswith(magic)), None)
+    try:
+        if module:
+            yield import_module(module).open(file, "rb")
+        else:
+            yield _from_lz4(file) if start.startswith(_DOVECOT_LZ4) else file
+    except (InputError, OSError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own class for damaged data.
+        raise OSError(error) from error
+
+
+def _from_lz4(file: BufferedReader) -> IO[bytes]:
+    """Dovecot frames it in a way of its own: the size of the largest block, then each block after its length."""
+    try:
+        from lz4.block import decompress
+    except ImportError:
+        raise OSError("it is compressed with LZ4, which needs the Python package lz4") from None
+    largest, blocks = int.from_bytes(file.read(len(_DOVECOT_LZ4) + 4)[-4:]), BytesIO()
+    while blocks.tell() < READ_BYTES and (length := int.from_bytes(file.read(4))):
+        blocks.write(decompress(file.read(min(length, READ_BYTES)), min(largest, READ_BYTES)))
+    return BytesIO(blocks.getvalue())
 
 
 @contextmanager
@@ -134,29 +186,33 @@ def _stat(path: str) -> os.stat_result:
         return os.stat(path)  # noqa: PTH116 (pathlib takes an empty name for the current folder)
 
 
-def _is_mbox(path: str, start: bytes) -> bool:
+def _is_mbox(path: str, start: bytes, takes_bare_text: bool) -> bool:
     """Tell an mbox from a single message by its first bytes, and refuse what is neither."""
     for magic, problem in _UNSUPPORTED.items():
         if start.startswith(magic):
-            raise InputError(f"{path} {problem}")
+            raise NotMail(f"{path} {problem}")
     start = start.lstrip(_PREAMBLE)
-    is_mbox = not start or start.startswith(b"From ")
-    is_bare_text = not is_mbox and not _HEADER_LINE.match(start)  # A message without a header.
-    if is_bare_text and _BINARY.search(start):
-        raise InputError(f"{path} is not mail: give an mbox (plain or gzipped), a Maildir or .eml files")
-    if is_bare_text and _next_separator(start, 0) < len(start):
-        raise InputError(f'{path} has text above its first "From " line: remove that text')
-    if b"\r" in start.rstrip(b"\r") and b"\n" not in start.rstrip():
-        raise InputError(f"{path} ends its lines with a bare CR: convert them to LF or CRLF")
-    return is_mbox
+    if b"\r" in start.rstrip(b"\r") and b"\n" not in start.rstrip() and not _BINARY.search(start):
+        raise NotMail(f"{path} ends its lines with a bare CR: convert them to LF or CRLF")
+    if not start or _SEPARATOR.match(b"\n" + start, 1):
+        return True
+    if start.startswith(b"From ") and _MAIL_HEADER.match(start.partition(b"\n")[2]):
+        return True
+    if _MAIL_HEADER.match(start) or _EMLX.match(start):
+        return False
+    if _next_separator(start, 0) < len(start):
+        raise NotMail(f'{path} has text above its first "From " line: remove that text')
+    if _BINARY.search(start) or not takes_bare_text:
+        raise NotMail(f"{path} is not mail: it has no header, such as From or Subject")
+    return False
 
 
-def _file_chunks(path: str) -> Iterator[Chunk]:
+def _file_chunks(path: str, takes_bare_text: bool) -> Iterator[Chunk]:
     with _reading(path), Path(path).open("rb") as file:
         start = file.peek(SNIFF_BYTES)[:SNIFF_BYTES]
-        if start.startswith(_GZIP) or not file.seekable():
-            yield from _stream_chunks(path, file)
-        elif _is_mbox(path, start):
+        if start.startswith(_COMPRESSED) or not file.seekable():
+            yield from _stream_chunks(path, file, takes_bare_text)
+        elif _is_mbox(path, start, takes_bare_text):
             yield from _mbox_ranges(path, file.fileno())
         else:
             yield Files([path], os.fstat(file.fileno()).st_size)
@@ -165,18 +221,31 @@ def _file_chunks(path: str) -> Iterator[Chunk]:
 def _folder_chunks(folder: str) -> Iterator[Chunk]:
     paths: list[str] = []
     size = 0
-    for path in _mail_files(folder):
-        for chunk in _file_chunks(path):
-            if paths and (not isinstance(chunk, Files) or len(paths) >= CHUNK_FILES or size >= CHUNK_BYTES):
-                yield Files(paths, size)
-                paths, size = [], 0
-            if isinstance(chunk, Files):
-                paths += chunk.paths
-                size += chunk.size
-            else:
-                yield chunk
+    for chunk in _chunk_for_each_file(folder):
+        if paths and (not isinstance(chunk, Files) or len(paths) >= CHUNK_FILES or size >= CHUNK_BYTES):
+            yield Files(paths, size)
+            paths, size = [], 0
+        if isinstance(chunk, Files):
+            paths += chunk.paths
+            size += chunk.size
+        else:
+            yield chunk
     if paths:
         yield Files(paths, size)
+
+
+def _chunk_for_each_file(folder: str) -> Iterator[Chunk]:
+    has_mail, problem = False, ""
+    for path in _mail_files(folder):
+        try:
+            for chunk in _file_chunks(path, takes_bare_text=False):
+                has_mail = True
+                yield chunk
+        except NotMail as error:
+            problem = problem or str(error)
+            yield Streamed(path, [], _stat(path).st_size, str(error))
+    if problem and not has_mail:
+        raise InputError(f"there is no mail in {folder}. For one, {problem}")
 
 
 def _mail_files(folder: str) -> Iterator[str]:
@@ -229,28 +298,21 @@ def _mbox_ranges(path: str, descriptor: int) -> Iterator[MboxRange]:
         start = end
 
 
-def _stream_chunks(path: str, file: BufferedReader) -> Iterator[Streamed]:
-    if not file.peek(len(_GZIP)).startswith(_GZIP):
-        yield from _plain_stream_chunks(path, file)
-        return
-    import gzip
-    import zlib
-
+def _stream_chunks(path: str, file: BufferedReader, takes_bare_text: bool) -> Iterator[Streamed]:
     done = 0
-    try:
-        for chunk in _plain_stream_chunks(path, cast(IO[bytes], gzip.GzipFile(fileobj=file))):
+    with _unpacked(file) as stream:
+        for chunk in _plain_stream_chunks(path, stream, takes_bare_text):
             size = file.tell() - done if file.seekable() else chunk.size
             done += size
             yield chunk._replace(size=size)
-    except zlib.error as error:
-        raise OSError(error) from error
 
 
-def _plain_stream_chunks(path: str, stream: IO[bytes]) -> Iterator[Streamed]:
+def _plain_stream_chunks(path: str, stream: IO[bytes], takes_bare_text: bool) -> Iterator[Streamed]:
     pending = stream.read(CHUNK_BYTES)
     blocks = iter(partial(stream.read, CHUNK_BYTES), b"")
-    if not _is_mbox(path, pending[:SNIFF_BYTES]):
-        yield Streamed(path, [bare_message(pending)[:READ_BYTES]], len(pending) + sum(map(len, blocks)))
+    if not _is_mbox(path, pending[:SNIFF_BYTES], takes_bare_text):
+        pending += b"".join(islice(blocks, READ_BYTES // CHUNK_BYTES - 1))
+        yield Streamed(path, [_bare_message(pending)], len(pending) + sum(map(len, blocks)))
         return
     for block in blocks:
         searched = max(0, len(pending) - SNIFF_BYTES)

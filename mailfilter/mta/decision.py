@@ -49,8 +49,8 @@ class Decision(NamedTuple):
 
 
 def sending(mail: Extract, envelope: Envelope) -> Deed | None:
-    """The envelope names blind copies too. An automatic answer goes to anyone, spammers included (RFC 3834, 5)."""
-    if mail.headers.get("auto-submitted", "no").strip().lower() != "no" or envelope.author == "<>":
+    """The envelope names blind copies too."""
+    if mail.is_automatic or envelope.author == "<>":
         return None
     # LMTP's envelope has only the local recipients.
     addresses = dict.fromkeys([*envelope.recipients, *mail.addresses("to", "cc")])

@@ -6,6 +6,8 @@ from mailfilter.senders.counts import Facts
 
 class Correspondents(Facts):
     def note(self, sent: Extract, times: int) -> None:
+        if sent.is_automatic:
+            return
         for address in sent.addresses("to", "cc"):
             if address != sent.sender:
                 self.add(f"to {address}", times)

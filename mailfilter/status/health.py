@@ -8,7 +8,7 @@ import msgspec
 
 from mailfilter.config import Config
 from mailfilter.engine import DEFAULT_MODEL, Engine
-from mailfilter.engine.users import log_of_account
+from mailfilter.engine.users import log_of_account, policy_of_account
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import Label
 from mailfilter.status.losses import loss_notices
@@ -42,6 +42,7 @@ class AccountStatus(msgspec.Struct):
     last_scan: float | None
     mail: Counts
     questions: list[Asked] = []  # A few of the messages that it asks about.
+    proves_senders: bool = True
 
 
 class ListenerStatus(msgspec.Struct):
@@ -49,6 +50,7 @@ class ListenerStatus(msgspec.Struct):
     listen: str
     mail: Counts
     shadow: bool
+    proves_senders: bool = True
 
 
 class ModelStatus(msgspec.Struct):
@@ -80,7 +82,9 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
     totals, results = record.by_source(), record.results()
     accounts = [each for each in account_statuses(store, config, totals) if account in ("", each.name)]
     listeners = [
-        ListenerStatus(name, section.listen, Counts.of(totals[name]), config.transit.shadow)
+        ListenerStatus(
+            name, section.listen, Counts.of(totals[name]), config.transit.shadow, bool(config.filter.authserv_ids)
+        )
         for name, section in config.transit_listeners.items()
         if not account
     ]
@@ -130,9 +134,9 @@ def account_statuses(store: Store, config: Config, totals: dict[str, Counter[str
         report = reports.get(account.name)
         problem, last_scan = (report.problem, report.last_scan) if report else ("", None)
         mail = Counts.of(totals.get(account.name, Counter()))
-        statuses.append(
-            AccountStatus(account.name, config.model_of(account), condition(report), problem, last_scan, mail)
-        )
+        status = AccountStatus(account.name, config.model_of(account), condition(report), problem, last_scan, mail)
+        status.proves_senders = bool(policy_of_account(config, account, store).settings.authserv_ids)
+        statuses.append(status)
     return statuses
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from mailfilter.config import load_config
 from mailfilter.login.providers import propose_host, provider_at
+from tests.mail.receivers import with_results
 from tests.mailbag import ham, spam
 from tests.servers.dovecot import PASSWORD
 from tests.servers.internet import autoconfig
@@ -270,16 +271,17 @@ def test_a_failure_writes_nothing(init, config, user, flags, password, status, c
     ("servers", "expected"),
     [
         (["mx.example.org"] * 9 + [None], ["mx.example.org"]),
-        (["mx1.example.org", "mx2.example.org"] * 3, ["example.org"]),
+        (["mx1.example.org", "mx2.example.org"] * 3, ["mx1.example.org", "mx2.example.org"]),
+        ([f"in{number}.mx.example.org" for number in range(6)], ["*.mx.example.org"]),
         (["mx.example.org", None] * 5, None),
         (["mx.example.org"] * 2, None),
         (["lists.example.net"] * 10, None),
     ],
-    ids=["always", "several", "sometimes", "too few", "a stranger's"],
+    ids=["always", "several", "numbered", "sometimes", "too few", "a stranger's"],
 )
 def test_only_a_server_that_is_seen_to_check_senders_is_trusted_to(init, config, user, servers, expected):
     for number, name in enumerate(servers):
-        user.deliver(ham(number, authentication_results=name and f"{name}; spf=pass"))
+        user.deliver(with_results(ham(number), f"{name}; spf=pass") if name else ham(number))
     init(user.name)
     assert accounts(config)[0].get("authserv_ids") == expected
     assert not any("\\Seen" in flags for _, _, flags in user.contents("INBOX"))

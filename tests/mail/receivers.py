@@ -36,6 +36,9 @@ RECEIVERS = {
         ],
     ),
     "microsoft": Receiver(NAMELESS, [f"{SPF}; {DKIM};{DMARC};compauth={{result}} reason=100"]),
+    "microsoft 2026": Receiver("mx.microsoft.com", [f"mx.microsoft.com 1; {SPF}; {DKIM};{DMARC}"]),
+    "yandex": Receiver("yandex.net", ["mxfront-7.sas.yandex.net; spf={result} (rule=[ip4:1]) smtp.mail=a@{site}"]),
+    "proton": Receiver("protonmail.ch", [f"mail.protonmail.ch; {each}" for each in (DKIM, DMARC, SPF)]),
     "opendmarc": Receiver("mx.example.org", [f"mx.example.org/4F2A91C; {each}" for each in (DMARC, SPF, DKIM)]),
 }
 

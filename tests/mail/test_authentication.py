@@ -35,6 +35,10 @@ def test_each_receivers_form(receiver):
         ("\r\n spf=pass (sender is allowed) smtp.mailfrom=bounce@em1.far.example", Proof.PROVEN),
         ("DMARC=Pass (p=reject; sp=none) header.from=FAR.example", Proof.PROVEN),
         ("spf=fail smtp.mailfrom=far.example; dkim=pass header.d=far.example", Proof.PROVEN),
+        ('spf=pass (a (b (c))) smtp.mailfrom="a=b@far.example"', Proof.PROVEN),
+        ('spf=pass smtp.mailfrom="a b"@far.example', Proof.PROVEN),
+        ('spf=pass smtp.mailfrom="a@far.example "@forger.example', Proof.NONE),
+        ('spf=pass smtp.mailfrom="a@far.example;@forger.example"', Proof.NONE),
         ("dkim=pass header.d=notfar.example", Proof.NONE),
         ("dkim=pass header.d=example", Proof.NONE),
         ("dkim=pass header.d=far.example.forger.example", Proof.NONE),
@@ -49,6 +53,14 @@ def test_each_receivers_form(receiver):
 )
 def test_one_header(results, expected):
     assert proof(f"MX.example.org 1; {results}") is expected
+
+
+@pytest.mark.parametrize(
+    ("known", "is_believed"),
+    [("a.mx.example.org", True), ("mx.example.org", False), ("*.mx.example.org", True), ("example.org", True)],
+)
+def test_only_a_site_or_a_pattern_stands_for_the_names_under_it(known, is_believed):
+    assert (proof(f"a.{PASS}", ids=[known]) is Proof.PROVEN) == is_believed
 
 
 def test_customers_of_one_host_do_not_vouch_for_each_other():

@@ -1,14 +1,18 @@
+import bz2
 import gzip
 import json
+import lzma
 import random
 import zipfile
 
+import lz4.block
 import pytest
+import zstandard
 from msgspec.structs import replace
 
 from mailfilter.errors import InputError
 from mailfilter.mail.extract import extract
-from mailfilter.mail.sources import CHUNK_BYTES, chunks, messages, size_of
+from mailfilter.mail.sources import CHUNK_BYTES, chunks, messages, read_message_file, size_of
 from tests.mailbag import compose, ham
 
 MAIL = [ham(1), compose(body="From here on\n>From there\nFrom 10:30 to noon"), ham(3)]
@@ -84,6 +88,47 @@ def test_maildir_is_its_own_live_messages(tmp_path):
         save(tmp_path / name, content)
     assert read(tmp_path) == expected()
     assert read(tmp_path / ".Junk") == expected([ham(6)])
+
+
+def as_dovecots_lz4(content, size=64 << 10):
+    blocks = [lz4.block.compress(content[at : at + size], store_size=False) for at in range(0, len(content), size)]
+    return b"Dovecot-LZ4\x0d\x2a\x9b\xc5" + size.to_bytes(4) + b"".join(len(each).to_bytes(4) + each for each in blocks)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress, as_dovecots_lz4])
+def test_a_maildir_that_dovecot_has_compressed(tmp_path, pack):
+    mail = [*MAIL, MAIL[0] + b"low tide\r\n" * (CHUNK_BYTES // 9) + b"at noon"]
+    paths = [save(tmp_path / f"cur/{number}:2,S", pack(each)) for number, each in enumerate(mail)]
+    assert list(messages(str(tmp_path))) == [read_message_file(str(path)) for path in paths] == mail
+
+
+NOT_MAIL = {
+    "index.html": b"<!DOCTYPE html>\n<p>\nFrom: the export",
+    "items.csv": b"10:30,kettle\n11:00,pan\n",
+    "notes.txt": b"From the desk of the harbour master\nLow tide is at noon.\n",
+    "card.vcf": b"BEGIN:VCARD\r\nX-PET:cat\r\n\r\nto: be continued",
+    "letter.docx": b"PK\x03\x04" + bytes(50),
+    "photo.png": b"\x89PNG\r\n\x1a\n" + bytes(20),
+}
+
+
+def test_apple_mails_own_folder(cli, tmp_path):
+    for number, each in enumerate(MAIL):
+        emlx = b"%-10d\n%b<?xml version='1.0'?><plist/>" % (len(each), each)
+        save(tmp_path / f"Receipts.mbox/Data/Messages/{number}.partial.emlx", emlx)
+    for name, content in NOT_MAIL.items():
+        save(tmp_path / f"Receipts.mbox/Data/Attachments/0/{name}", content)
+    assert read(tmp_path / "Receipts.mbox") == expected()
+    done = cli("train", "--json", "--ham", tmp_path / "Receipts.mbox")
+    assert json.loads(done.stdout)["read"] == len(MAIL)
+    assert f"skipped {len(NOT_MAIL)} files" in done.stderr.decode()
+
+
+@pytest.mark.parametrize("name", NOT_MAIL)
+def test_a_source_without_mail_teaches_nothing(tmp_path, name):
+    for source in (save(tmp_path / name, NOT_MAIL[name]), tmp_path):
+        with pytest.raises(InputError, match=name):
+            list(chunks(str(source), takes_bare_text=False))
 
 
 def test_folder_of_files_with_any_name(tmp_path):

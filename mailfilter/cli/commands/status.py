@@ -70,11 +70,15 @@ def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
         model = f", model {account.model}" if len(status.models) > 1 else ""
         yield f"Account {account.name}: {account.health}, last scan {ago(account.last_scan)}{model}"
         yield from _mail(account.mail, "junked", is_alone)
+        if account.last_scan and not account.proves_senders:
+            yield "  No sender can be proven: your server was not seen to check who sent each message."
         for each in account.questions:
             yield f"  in question: {each.key[:SHORT_KEY]}  <{each.sender}>  {each.subject[:60]}"
     for listener in status.listeners:
         yield f"Listener {listener.name}: {listener.listen}{', in shadow: see `mailfilter compare`' * listener.shadow}"
         yield from _mail(listener.mail, "marked as spam", is_alone)
+        if not listener.proves_senders:
+            yield "  No sender can be proven: [filter] has no authserv_ids."
     for each_model in status.models[:LISTED]:
         yield from _model(each_model, clues.get(each_model.name, {}), is_named=len(status.models) > 1)
     if (more := len(status.models) - LISTED) > 0:

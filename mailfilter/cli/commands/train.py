@@ -110,7 +110,7 @@ def _piles(args: Namespace) -> list[Pile]:
 def _tasks(given: Sources, pile: Pile, size: int) -> Iterator[Task]:
     done = 0
     for source in pile.sources:
-        for chunk in given.chunks(source):
+        for chunk in given.chunks(source, takes_bare_text=False):
             yield Task(done / (size or PIPE_BYTES), pile.label, pile.folder, chunk)
             done += chunk.size
 

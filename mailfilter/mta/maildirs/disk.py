@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 from imapclient import imap_utf7
 
-from mailfilter.mail.extract import READ_BYTES
 from mailfilter.mail.folder_roles import Role, role_of_path
-from mailfilter.mail.sources import bare_message
+from mailfilter.mail.sources import read_message
 
 _PARTS = ("new", "cur")  # In the order in which mail moves, so that none is missed.
 
@@ -65,7 +64,7 @@ def read(file: File, if_changed_since: float = 0.0) -> bytes | None:
         if if_changed_since and file.stat().st_ctime < if_changed_since:
             return None
         with os.fdopen(os.open(file.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
-            return bare_message(opened.read(READ_BYTES))
+            return read_message(opened)
     except FileNotFoundError:
         return None
 
