@@ -13,7 +13,7 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 

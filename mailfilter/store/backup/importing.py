@@ -123,6 +123,9 @@ def _load(file: BinaryIO, scratch: Sqlite, progress: Callable[[int], object]) ->
             f"the backup has format {header.format} and this release reads up to {current}: upgrade mailfilter"
         )
     schema.create(scratch, header.format)
+    if header.format == current:  # Only a migration would need the indexes.
+        for (index,) in scratch.query("SELECT name FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL"):
+            scratch.query(f"DROP INDEX {index}")
     try:
         checksum.update(line)
         line = next_line()

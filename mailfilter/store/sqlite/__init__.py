@@ -86,7 +86,7 @@ class StoreFile(Sqlite):
             self._inode = self.path.stat().st_ino
             # FULL: an intent must be on disk before the move that it announces.
             try:
-                for pragma in (f"page_size={PAGE_BYTES}", "journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+                for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
                     with self._guarded():
                         self._connection.execute(f"PRAGMA {pragma}")
             except StoreError:

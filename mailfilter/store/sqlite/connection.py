@@ -59,6 +59,7 @@ class Sqlite(Database):
     def _connect(self, options: str = "") -> None:
         uri = f"{self.path.absolute().as_uri()}?{options}" if self.path else ""
         self._connection = sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        self._connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")  # Should it be new.
 
     def _on_damage(self) -> DamageError:
         return DamageError.of(self._name)

@@ -14,7 +14,7 @@ from pathlib import Path
 from mailfilter.private_files import locked, write_private
 from mailfilter.store.sqlite import DAMAGE_MARK, FILE_NAME, REPAIRED, SET_ASIDE, WRITERS_LOCK, finish_repair
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
+from mailfilter.store.sqlite.connection import Sqlite
 from mailfilter.store.sqlite.rebuilding import Gap, Rebuilding
 from mailfilter.store.sqlite.salvage import Wreck
 from mailfilter.store.sqlite.set_aside import DRAFT, NOTE, notice_of
@@ -68,7 +68,7 @@ def _rebuild(path: Path, folder: Path, backups: list[Path]) -> dict[str, Gap]:
     folder.chmod(0o700)
     (repaired := folder / REPAIRED).touch(mode=0o600)
     with closing(Sqlite(repaired)) as draft:
-        for pragma in (f"page_size={PAGE_BYTES}", "journal_mode=MEMORY", "synchronous=OFF", "secure_delete=ON"):
+        for pragma in ("journal_mode=MEMORY", "synchronous=OFF", "secure_delete=ON"):
             draft.query(f"PRAGMA {pragma}")
         gaps = Rebuilding(Wreck(path, scratch), draft).run(backups)
     shutil.rmtree(scratch)
