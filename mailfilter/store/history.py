@@ -218,9 +218,7 @@ class History:
 
     def model_users(self) -> set[tuple[str, str]]:
         """Each account with each model that its entries name."""
-        return {
-            (account, model) for account, model in self._database.query("SELECT DISTINCT account, model FROM history")
-        }
+        return set(self._database.query("SELECT DISTINCT account, model FROM history WHERE model != ''"))
 
     def keys_of(self, account: str) -> list[str]:
         sql = "SELECT DISTINCT key FROM history WHERE in_mailbox = 1 AND account = ?"

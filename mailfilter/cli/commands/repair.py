@@ -1,5 +1,6 @@
 """`repair`: builds a sound store from a damaged one, which is kept."""
 
+import logging
 from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import open_state, read_config, state_dir
@@ -29,6 +30,7 @@ def run(args: Namespace) -> None:
     elif config.store.url:
         raise UsageError("the store is in PostgreSQL: repair or restore it with PostgreSQL's own tools")
     else:
+        logging.getLogger(repair.__module__).addHandler(logging.NullHandler())  # What it logs is printed below.
         if not repair(folder):
             print("The store is sound.")
         with open_state(args, config) as store:
