@@ -4,6 +4,7 @@ import imaplib
 import json
 import smtplib
 import subprocess
+import time
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,9 @@ def shell(script, user):
 
 
 def send(message, sender, recipients, is_logged_in):
+    """Waits until rspamd listens, which is some time after systemd has started it."""
+    while subprocess.call(["grep", "-q", f":{11332:04X} 00000000:0000 0A", "/proc/net/tcp"]):
+        time.sleep(1)
     with smtplib.SMTP("127.0.0.1", 587 if is_logged_in else 25, "client.example.net") as client:
         if is_logged_in:
             client.login(sender, "secret")

@@ -79,7 +79,7 @@ def log_on_failure(debian, request):
     failures = request.session.testsfailed
     yield
     if request.session.testsfailed > failures:
-        debian.root("journalctl --no-pager --lines 100")
+        debian.root("journalctl --no-pager --output cat | grep -v 'Login:\\|Logged \\|pam_\\|connect from' | tail -40")
 
 
 def test_before_mailfilter(debian):
@@ -116,7 +116,6 @@ def test_in_shadow_it_changes_no_delivery(debian):
 
 def test_the_switch(debian):
     debian.admin(manual("docs/rspamd.md", "Switch"))
-    debian.wait_until('grep -q ":2C44 00000000:0000 0A" /proc/net/tcp')  # rspamd listens on 11332 again.
     assert debian.deliver(ham(1002, subject="Jackpot"), ANN)[0] == "INBOX"
     assert debian.deliver(spam(1002), CAT)[0] == "Junk"
     assert debian.deliver(ham(1003), CAT)[0] == "INBOX"

@@ -86,6 +86,10 @@ plugin {
   imapsieve_mailbox1_name = Junk
   imapsieve_mailbox1_causes = COPY
   imapsieve_mailbox1_before = /etc/dovecot/rspamd/report.sieve
+  imapsieve_mailbox2_name = *
+  imapsieve_mailbox2_from = Junk
+  imapsieve_mailbox2_causes = COPY
+  imapsieve_mailbox2_before = /etc/dovecot/rspamd/report.sieve
 }
 END
 if dovecot --version | grep -q '^2\.4'; then cat; fi >>/etc/dovecot/conf.d/91-site.conf <<'END'
@@ -133,7 +137,9 @@ sievec -c /etc/dovecot/dovecot.conf /etc/dovecot/rspamd
 
 # rspamd's own rules need DNS, and minutes of emulation to compile. It gets one that tests can aim at.
 mkdir -p /etc/rspamd/local.d /etc/rspamd/no-modules
-printf 'filters = "";\ndisable_hyperscan = true;\n' >/etc/rspamd/local.d/options.inc
+printf 'filters = "";\ndisable_hyperscan = true;\nurl_tld = "/etc/rspamd/suffixes";\n' >/etc/rspamd/local.d/options.inc
+echo org >/etc/rspamd/suffixes
+echo 'languages_enable = ["en"];' >/etc/rspamd/local.d/lang_detection.inc
 echo 'modules { path = "/etc/rspamd/no-modules"; }' >/etc/rspamd/rspamd.conf.override
 echo 'lua = "/etc/rspamd/one-rule.lua";' >>/etc/rspamd/rspamd.conf.override
 cat >/etc/rspamd/one-rule.lua <<'END'

@@ -91,7 +91,7 @@ class Dovecot:
         )  # fmt: skip
         has_folder = re.search(r"(?m)^!include(_try)? +\S*conf\.d/\*\.conf", self.config.read_text("utf-8"))
         settings = self.config.parent / ("conf.d/95-mailfilter.conf" if has_folder else "mailfilter/dovecot.conf")
-        files = {self.scripts / name: name for name in ("spam.sieve", "folders.sieve", "drag.sieve")}
+        files = {self.scripts / name: name for name in ("spam.sieve", "folders.sieve", "report.sieve", "rescue.sieve")}
         files |= {programs / "mailfilter-drag": "mailfilter-drag", settings: f"dovecot-{self.version}.conf"}
         return {
             **{Place("folder", str(each)): "root root 755" for each in (self.scripts, programs) if not each.exists()},

@@ -1,4 +1,4 @@
-# Runs when a user puts mail into Junk, or moves it out. mailfilter decides what that teaches.
+# Runs when a user moves mail out of Junk. mailfilter decides what that teaches.
 require ["copy", "environment", "imap4flags", "imapsieve", "special-use", "variables", "vnd.dovecot.pipe"];
 if environment :matches "imap.user" "*" { set "user" "${1}"; }
 if environment :matches "imap.mailbox" "*" { set "folder" "${1}"; }
