@@ -17,6 +17,7 @@ from mailfilter.status.questions import Asked, messages_of, wording
 from mailfilter.status.results import FEW, Counts, Record, Results, expectation
 from mailfilter.status.stolen_logins import stolen_login_notices
 from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
+from mailfilter.status.swings import swing_notices
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store import Store
 from mailfilter.store.history import TALLY_DAYS
@@ -109,6 +110,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         *move_notices(store, account),
         *_surge_notices(store, [*accounts, *listeners]),
         *lesson_notices(status, config),
+        *(notice for name in sorted(names & (own_logs or names)) for notice in swing_notices(store, name)),
         *(f"{wording(question)} See `mailfilter questions`." for question in questions),
     ]
     return status

@@ -19,7 +19,7 @@ from mailfilter.store import (
     web_tokens,
 )
 from mailfilter.store.database import Database, placeholders
-from mailfilter.store.lessons import roster, votes
+from mailfilter.store.lessons import roster, self_tests, votes
 from mailfilter.store.sqlite.connection import Sqlite
 
 TABLES = [
@@ -29,6 +29,7 @@ TABLES = [
     transit_history.TABLES,
     roster.TABLES,
     votes.TABLES,
+    self_tests.TABLES,
     sender_lists.TABLES,
     health.TABLES,
     mailbox.TABLES,

@@ -13,6 +13,7 @@ from mailfilter.store.clock import DAY
 from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import Taught, Teaching, doubted_lessons
+from mailfilter.store.lessons.self_tests import note_test
 from mailfilter.teach.audit import contradicted, slipped
 from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.silence import confirms
@@ -21,6 +22,7 @@ from mailfilter.tuning import on_judging_thread, on_learning_thread
 
 LAYER_SNAPSHOT_AFTER = 5
 RETRIED_DOUBTS = 100
+TELLING_TEST = 20  # Messages of each label.
 BORNE_OUT = 2.0  # In log-odds, towards a doubted lesson's label.
 
 _SIGN = {Label.SPAM: 1, Label.HAM: -1}
@@ -117,15 +119,16 @@ def changing(engine: Engine, model: str, keys: Collection[str] | None = None) ->
 
 
 def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
-    """Settle doubts, age out old lessons, mix one-sided ones, and save a snapshot. Not inside a transaction."""
+    """Settle doubts, age out old lessons, save a snapshot and note the self-test. Not inside a transaction."""
     store = engine.store
     if agreed := _agreed(engine, model):
         believe(engine, model, agreed)
     aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
-    store.lessons.mix(model)
     if is_layer(model):
         share(engine, model)
     engine.save(model, after=1 if aged else LAYER_SNAPSHOT_AFTER if is_layer(model) else SNAPSHOT_AFTER)
+    if not is_layer(model) and (test := engine.self_test(model)) and min(test.ham, test.spam) >= TELLING_TEST:
+        note_test(store.database, model, 100 * test.caught // test.spam, 100 * test.junked // test.ham)
 
 
 def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:

@@ -1,6 +1,7 @@
 """Wrong labels in mail that was found, and slips in what the user moves."""
 
 import json
+import math
 import random
 
 import pytest
@@ -8,8 +9,10 @@ import pytest
 from mailfilter.judge import Verdict
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
+from mailfilter.store.lessons.queries import search_lessons
+from mailfilter.store.searching import SHORT_KEY, Search
 from mailfilter.teach.audit import FEW, contradicted
-from mailfilter.teach.door import maintain, teach
+from mailfilter.teach.door import maintain, record, take_back, teach
 from mailfilter.teach.questions import accept, open_questions
 from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import compose, ham, spam
@@ -151,3 +154,21 @@ def test_questions_are_shown_and_then_accepted_dropped_or_dragged_back(trained, 
         61,
         "The filter has no questions.\n",
     )
+
+
+def test_status_names_the_lessons_after_which_the_catch_fell_until_they_are_taken_back(trained, command):
+    maintain(trained)
+    wrong = lessons(map(spam, range(1000, 1060)), Label.HAM)
+    record(trained, wrong)
+    maintain(trained)
+    [notice] = [each for each in json.loads(command("status", "--json"))["attention"] if "down from 100%" in each]
+    assert "60 messages as good mail" in notice
+    assert sum(key[:SHORT_KEY] in notice for key in keys(wrong)) == 3
+    assert "learned good mail" in command(*notice.split("`")[1].split()[1:])
+    take_back(
+        trained,
+        "default",
+        search_lessons(trained.store.database, "default", Search(since=wrong[0].taught_at)),
+        math.inf,
+    )
+    assert "down from" not in command("status")

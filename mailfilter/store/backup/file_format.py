@@ -15,7 +15,7 @@ PARTS = {  # Of the tables that are neither lessons nor IMAP state.
     "listed_senders": "allow and block lists",
     "maildir_files": "Maildir state",
 }
-LEFT_BEHIND = {"clock", "health", "roster", "web_tokens"}
+LEFT_BEHIND = {"clock", "health", "roster", "self_tests", "web_tokens"}
 PAGE = 1000
 
 

@@ -161,7 +161,7 @@ class LessonLog:
         with self._database.transaction():
             news = sum(self._add(model, batch) for batch in shuffled_batches(lessons))
             if news and self._may_have_long_run(model, news):
-                self.mix(model)
+                self._mix(model)
             return news
 
     def take_back(self, model: str, keys: Sequence[str]) -> int:
@@ -182,7 +182,7 @@ class LessonLog:
                 taken += self._take_back(model, [number for (number,) in old])
         return taken
 
-    def mix(self, model: str) -> None:
+    def _mix(self, model: str) -> None:
         """If the log has a long run of ham or of spam, number its lessons anew. A layer's order is free."""
         if is_layer(model) or not has_long_run(self._numbers(model, Label.HAM), self._numbers(model, Label.SPAM)):
             return
@@ -197,7 +197,8 @@ class LessonLog:
     def erase(self, model: str) -> None:
         with self._database.transaction():
             self.start_over(model)
-            self._database.query("DELETE FROM lessons WHERE model = ?", [model])
+            for table in ("lessons", "self_tests"):
+                self._database.query(f"DELETE FROM {table} WHERE model = ?", [model])
             self._database.query(f"DELETE FROM votes WHERE {'layer' if is_layer(model) else 'model'} = ?", [model])
 
     def remove_layer(self, layer: str) -> None:

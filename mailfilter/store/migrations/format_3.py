@@ -103,6 +103,10 @@ STEPS: list[str | Callable[[Database], None]] = [
     """
     DROP TABLE held_lessons;
     DROP TABLE imap_hold_offs;
+    CREATE TABLE self_tests (
+        model TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, caught INTEGER NOT NULL, junked INTEGER NOT NULL,
+        PRIMARY KEY (model, at)
+    );
     CREATE INDEX lessons_doubted ON lessons (model, taught_at)
         WHERE taken_back IS NULL AND substr(origin, 1, 7) = 'doubted';
     """,
