@@ -18,8 +18,8 @@ from benchmarks.labelled import mailfilter
 from benchmarks.processes import cpu_seconds, peak_megabytes
 from mailfilter.accounts.cycle import Cycle
 from mailfilter.accounts.learning.first_start import FirstStart
-from mailfilter.accounts.mailbox import Mailbox
 from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.connection import Connection
 from mailfilter.login.session import connect
 from mailfilter.store.mailbox.folders import Folders
@@ -51,7 +51,7 @@ def print_quiet_cycle(site: Site, size: int) -> None:
     [account] = context.config.account
     with connect(account, site.state_dir) as connection:
         fetcher = Fetcher(account.name, context.store.history)
-        passes = Cycle(Mailbox(context, account, [connection], lambda: None), fetcher, FirstStart(fetcher))
+        passes = Cycle(Mailbox(context, account, [connection], fetcher, lambda: None), FirstStart())
         while passes.run().is_busy:
             pass
         with patch.object(Connection, "_run", autospec=True, side_effect=Connection._run) as commands:

@@ -5,17 +5,17 @@ from typing import NamedTuple
 from mailfilter.accounts.acting.digest import send_digest
 from mailfilter.accounts.acting.junk_rescue import JunkJudge
 from mailfilter.accounts.acting.moves import Mover, Moves
-from mailfilter.accounts.acting.new_mail import InboxJudge
+from mailfilter.accounts.acting.new_mail import InboxJudge, Judge
 from mailfilter.accounts.acting.requests import take_requests
 from mailfilter.accounts.learning.first_start import FirstStart
+from mailfilter.accounts.learning.scan import Scan, Scanner
 from mailfilter.accounts.learning.settled_mail import learn_settled_mail
-from mailfilter.accounts.mailbox import Mailbox, Renumbered
 from mailfilter.accounts.sync.authserv import recognise_server
-from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Role
 from mailfilter.accounts.sync.inventory import Inventory
-from mailfilter.accounts.sync.scan import Scan, Scanner
+from mailfilter.accounts.sync.mailbox import Mailbox, Renumbered
 from mailfilter.lesson import INBOX
+from mailfilter.teach.sharing.handover import hand_over
 
 
 class Pass(NamedTuple):
@@ -25,16 +25,16 @@ class Pass(NamedTuple):
 
 
 class Cycle:
-    def __init__(self, box: Mailbox, fetcher: Fetcher, first_start: FirstStart, *, judges: bool = True) -> None:
+    def __init__(self, box: Mailbox, first_start: FirstStart, *, judges: bool = True) -> None:
+        hand_over(box.context.engine, box.context.config, box.account)
         self.box = box
-        self._fetcher = fetcher
         self._first_start = first_start
         self._judges = judges
-        self._inventory = Inventory(box, fetcher)
+        self._inventory = Inventory(box)
         self._mover = Mover(box)
-        self._judge = InboxJudge(box, fetcher, self._mover)
-        self._junk_judge = JunkJudge(box, fetcher, self._mover)
-        self.scanner = Scanner(box, fetcher, self._mover)
+        self._judge = InboxJudge(box, self._mover)
+        self._junk_judge = JunkJudge(box, self._mover)
+        self.scanner = Scanner(box, self._mover)
         self._targets: set[str] = set()  # Folders that hold moved messages whose places are not yet known.
         self._wants_all_folders = True
 
@@ -85,7 +85,7 @@ class Cycle:
         wants_all |= any(moves.refused for moves in ordered)
         return Pass(is_busy or any(moves.closed for moves in ordered), wants_all, has_fresh_doubts)
 
-    def _ready_judges(self) -> list[InboxJudge | JunkJudge]:
+    def _ready_judges(self) -> list[Judge]:
         """Junk waits until all of the inbox is known, since a message there may have come from it."""
         if not (self._judges and self._first_start.is_ready):
             return []
@@ -129,7 +129,7 @@ class Cycle:
         """Tells whether more are due."""
         box = self.box
         may_learn = self._first_start.is_ready and not box.is_renumbering
-        has_more = may_learn and learn_settled_mail(box, self._fetcher, knows_places=not self._targets)
+        has_more = may_learn and learn_settled_mail(box, knows_places=not self._targets)
         self._inventory.prune()
         if box.account.digest and not box.context.dry_run:
             send_digest(box)

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from mailfilter.accounts.cycle import Cycle
 from mailfilter.accounts.learning.first_start import FirstStart
-from mailfilter.accounts.mailbox import Interrupted, Mailbox, Renumbered
 from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.mailbox import Interrupted, Mailbox, Renumbered
 from mailfilter.accounts.sync.renames import follow_renames
 from mailfilter.backoff import Backoff
 from mailfilter.config.account import Account
@@ -47,7 +47,7 @@ class Watcher:
         self._context = context
         self._store = context.store
         self.fetcher = Fetcher(account.name, context.store.history)
-        self._first_start = FirstStart(self.fetcher)
+        self._first_start = FirstStart()
         self._connections: list[Connection] = []
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
@@ -99,7 +99,7 @@ class Watcher:
             logger.info("%s: no longer ours to watch", name)
             self.has_claim, self._problem = False, None
             claims.release(name)
-            self._first_start = FirstStart(self.fetcher)
+            self._first_start = FirstStart()
         if not self._has_its_name:
             self._has_its_name = name not in follow_renames(self._context.config, self._store, self._context.state_dir)
         self.has_claim = self._has_its_name and claims.acquire(name)
@@ -146,8 +146,8 @@ class Watcher:
             yield
 
     def _new_cycle(self, judges: bool = True) -> Cycle:
-        box = Mailbox(self._context, self.account, self._connections, self._check)
-        return Cycle(box, self.fetcher, self._first_start, judges=judges)
+        box = Mailbox(self._context, self.account, self._connections, self.fetcher, self._check)
+        return Cycle(box, self._first_start, judges=judges)
 
     def _watch_through_refusals(self) -> None:
         while True:

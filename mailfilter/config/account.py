@@ -54,6 +54,10 @@ class Account(Login, frozen=True, kw_only=True):
         return [address for address in (self.user, *self.addresses) if "@" in address]
 
     @property
+    def sorts(self) -> bool:
+        return bool(self.sort_into or self.sort_keywords or self.newsletters_folder)
+
+    @property
     def own_folders(self) -> dict[str, str]:
         """By key: the folders that the filter makes if they are missing."""
         named = {"unsure_folder": self.unsure_folder, "newsletters_folder": self.newsletters_folder}

@@ -79,10 +79,11 @@ class Connection:
         self._namespaces: Any = None
         self.selected: str | None = None
         self._lasting_flags: frozenset[str] = frozenset()
+        self._imap: Any
         tls = self._trust(login)
         with self._translating():
             kind = partial(imaplib.IMAP4_SSL, ssl_context=tls) if login.security == "tls" else imaplib.IMAP4
-            self._imap: Any = kind(login.host, login.effective_port, timeout=timeout)
+            self._imap = kind(login.host, login.effective_port, timeout=timeout)
         try:
             with self._translating():
                 self._imap.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

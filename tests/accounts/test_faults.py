@@ -6,8 +6,8 @@ import pytest
 
 from mailfilter.accounts.cycle import Cycle
 from mailfilter.accounts.learning.first_start import FirstStart
-from mailfilter.accounts.mailbox import Mailbox
 from mailfilter.accounts.sync import fetching
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.errors import StoreError
 from mailfilter.imap.failures import ImapError
 from mailfilter.lesson import Label
@@ -314,7 +314,7 @@ def commands_of_two_passes(site, proxy):
     [account] = context.config.account
     with connect(account, site.state_dir, account.timeout_seconds) as connection:
         fetcher = fetching.Fetcher(site.name, context.store.history)
-        cycle = Cycle(Mailbox(context, account, [connection], lambda: None), fetcher, FirstStart(fetcher))
+        cycle = Cycle(Mailbox(context, account, [connection], fetcher, lambda: None), FirstStart())
         for _ in range(2):
             proxy.commands.clear()
             assert not cycle.run(all_folders=True).is_busy

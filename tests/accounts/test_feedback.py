@@ -2,7 +2,7 @@
 
 import pytest
 
-from mailfilter.accounts.learning.arrivals import Arrival, Earlier, Meaning, after_arrival, meaning_of
+from mailfilter.accounts.sync.arrivals import Arrival, Earlier, Meaning, after_arrival, meaning_of
 from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.mailbox.messages import JUNK, Hand, Known

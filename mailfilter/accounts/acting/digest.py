@@ -8,7 +8,7 @@ from email.policy import SMTP
 from email.utils import formatdate, make_msgid
 from itertools import chain
 
-from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.config.account import Account
 from mailfilter.imap.failures import Refused
 from mailfilter.judge import Reason

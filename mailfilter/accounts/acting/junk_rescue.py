@@ -3,15 +3,12 @@
 Neither kind is ever learned as spam. Only a message that is new to us gets an opinion, so none is brought back twice.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
-from mailfilter.accounts.acting.moves import Mover
-from mailfilter.accounts.acting.new_mail import AtHand, Decider, commit_decisions, record_trials, sightings_at
-from mailfilter.accounts.learning.arrivals import is_read
-from mailfilter.accounts.mailbox import DELETED, Mailbox
-from mailfilter.accounts.sync.fetching import Fetcher
-from mailfilter.accounts.sync.scan import BATCH, Sighting
+from mailfilter.accounts.acting.new_mail import AtHand, Decider, Judge, commit_decisions, record_trials, sightings_at
+from mailfilter.accounts.sync.arrivals import is_read
+from mailfilter.accounts.sync.mailbox import DELETED, Mailbox, Sighting
 from mailfilter.judge import Judgement, Policy, Verdict, logit
 from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.extract import Extract
@@ -49,30 +46,24 @@ def opinion_of(judgement: Judgement, rescue: str, policy: Policy, spam_lessons: 
 
 def from_acquaintances(box: Mailbox, junk: Sequence[Extract]) -> set[str]:
     """The keys of those whose senders the user knows, proven or not."""
-    return {mail.key for mail, judgement in _judged(box, junk) if _is_from_acquaintance(judgement)}
+    judgements = Decider.of(box).judge_all(junk)
+    return {mail.key for mail, judgement in zip(junk, judgements, strict=True) if _is_from_acquaintance(judgement)}
 
 
 def list_old_junk(box: Mailbox, junk: Sequence[Extract], taught: Collection[str]) -> None:
     """Of what was in Junk before us. Nobody knows who put it there, so none is brought back."""
-    decider, spam_lessons = _decider(box), _spam_lessons(box)
+    decider, spam_lessons = Decider.of(box), _spam_lessons(box)
     entries, unlisted = [], [mail for mail in junk if not box.store.history.of_message(box.account.name, mail.key)]
-    for mail, judgement in _judged(box, unlisted):
-        is_junk = mail.key in taught or opinion_of(judgement, "off", box.policy, spam_lessons) is Opinion.JUNK
+    for mail, judgement in zip(unlisted, decider.judge_all(unlisted), strict=True):
+        is_junk = mail.key in taught or opinion_of(judgement, "off", decider.policy, spam_lessons) is Opinion.JUNK
         entries.append(decider.entry(mail, judgement, Action.IN_JUNK if is_junk else Action.POSSIBLY_GOOD))
     with box.transaction():
         box.store.history.record(entries)
     box.announce([each for each in entries if each.action == Action.POSSIBLY_GOOD])
 
 
-class JunkJudge:
-    def __init__(self, box: Mailbox, fetcher: Fetcher, mover: Mover) -> None:
-        self._box = box
-        self._fetcher = fetcher
-        self._mover = mover
-        self._tried_to = 0  # A dry run leaves what it would bring back waiting for a real one.
-
-    def waiting(self) -> list[Place]:
-        return self._box.messages.awaiting(Awaits.OPINION, BATCH, self._tried_to)
+class JunkJudge(Judge):
+    awaits = Awaits.OPINION
 
     def judge(self, places: list[Place], at_hand: AtHand) -> None:
         """Commit the opinions, and the intents for what is to be brought back."""
@@ -80,8 +71,8 @@ class JunkJudge:
         known = box.messages.by_key([place.key for place in places])
         strangers = {key for key, each in known.items() if each.folder == JUNK and each.hand == Hand.SERVER}
         untouched = [place for place in places if place.key in strangers and place.folder == box.layout.junk]
-        sightings = sightings_at(box, self._fetcher, untouched, at_hand)
-        decider, spam_lessons = _decider(box), _spam_lessons(box)
+        sightings = sightings_at(box, untouched, at_hand)
+        decider, spam_lessons = Decider.of(box), _spam_lessons(box)
         mail = {
             place: (download.extract, glance.size)
             for place, (glance, _, download) in sightings.items()
@@ -91,7 +82,7 @@ class JunkJudge:
         listed: list[Entry] = []
         recovered: dict[Place, Entry] = {}
         for place, judgement in judgements.items():
-            opinion = opinion_of(judgement, box.account.rescue, box.policy, spam_lessons)
+            opinion = opinion_of(judgement, box.account.rescue, decider.policy, spam_lessons)
             opinion = self._allowing_for_the_user(opinion, judgement, sightings[place])
             if opinion is Opinion.JUNK:
                 known[place.key] = known[place.key]._replace(due=box.next_due())
@@ -124,13 +115,5 @@ def _is_from_acquaintance(judgement: Judgement) -> bool:
     return sum(term.weight for term in judgement.terms) < 0
 
 
-def _judged(box: Mailbox, mail: Sequence[Extract]) -> Iterator[tuple[Extract, Judgement]]:
-    return zip(mail, on_judging_thread(box.engine.judge_extracts, mail, box.model, box.policy), strict=True)
-
-
-def _decider(box: Mailbox) -> Decider:
-    return Decider(box.engine, box.account, box.model, box.layout, box.policy)
-
-
 def _spam_lessons(box: Mailbox) -> int:
-    return box.engine.lesson_counts(box.model)[Label.SPAM]
+    return box.context.engine.lesson_counts(box.model)[Label.SPAM]

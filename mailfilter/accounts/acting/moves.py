@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from mailfilter.accounts.learning.arrivals import is_handled
-from mailfilter.accounts.mailbox import DELETED, Mailbox
+from mailfilter.accounts.sync.arrivals import is_handled
+from mailfilter.accounts.sync.mailbox import DELETED, Mailbox
 from mailfilter.imap.failures import Refused
 from mailfilter.lesson import INBOX
 from mailfilter.store.history import Action

@@ -1,18 +1,21 @@
 """Decides on new mail in the inbox."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from mailfilter.accounts.acting.moves import Mover
-from mailfilter.accounts.learning.arrivals import is_handled
-from mailfilter.accounts.mailbox import DELETED, Mailbox
-from mailfilter.accounts.sync.fetching import Fetcher
+from mailfilter.accounts.sync.arrivals import is_handled
 from mailfilter.accounts.sync.folders import Layout
-from mailfilter.accounts.sync.scan import BATCH, Sighting
+from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox, Sighting
 from mailfilter.config.account import Account
-from mailfilter.engine import Engine
+from mailfilter.engine.users import log_of_account, policy_of_account
 from mailfilter.errors import StoreError
-from mailfilter.judge import Judgement, Policy, Reason, Verdict
+from mailfilter.judge import Judgement, Reason, Verdict
+from mailfilter.judge.filing import Destinations
 from mailfilter.mail.extract import Extract
+from mailfilter.service import Context
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
@@ -24,12 +27,20 @@ AtHand = Mapping[tuple[str, int], Sighting]  # By key and UID: what this pass ha
 class Decider:
     """Turns a message into the history entry for what should be done with it."""
 
-    def __init__(self, engine: Engine, account: Account, model: str, layout: Layout, policy: Policy) -> None:
-        self._engine = engine
+    def __init__(self, context: Context, account: Account, layout: Layout) -> None:
+        self._engine = context.engine
         self._account = account
-        self._model = model
+        self._model = log_of_account(context.config, account)
         self._layout = layout
-        self._policy = policy
+        folders = Destinations(layout.targets, layout.newsletters, layout.archives)
+        self.policy = replace(policy_of_account(context.config, account, context.store), folders=folders)
+
+    @classmethod
+    def of(cls, box: Mailbox) -> "Decider":
+        return cls(box.context, box.account, box.layout)
+
+    def judge_all(self, mail: Sequence[Extract]) -> list[Judgement]:
+        return on_judging_thread(self._engine.judge_extracts, mail, self._model, self.policy)
 
     def decide(self, extract: Extract, size: int) -> Entry:
         judgement = self.judge(extract, size)
@@ -53,30 +64,40 @@ class Decider:
         if extract.key.startswith("~"):  # All that we have of it is its stamp.
             return Judgement(Verdict.UNSURE, Reason.ERROR)
         # In a mailbox, mail can wait for a store that is down.
-        return self._engine.judge(extract, self._model, self._policy, size, raising=(StoreError,))
+        return self._engine.judge(extract, self._model, self.policy, size, raising=(StoreError,))
 
 
 def destination_of(entry: Entry) -> str | None:
     return JUNK if entry.verdict == Verdict.SPAM else entry.folder
 
 
-class InboxJudge:
-    def __init__(self, box: Mailbox, fetcher: Fetcher, mover: Mover) -> None:
+class Judge(ABC):
+    """Works through the places that await one kind of decision."""
+
+    awaits: Awaits
+
+    def __init__(self, box: Mailbox, mover: Mover) -> None:
         self._box = box
-        self._fetcher = fetcher
         self._mover = mover
         self._tried_to = 0  # A dry run leaves mail waiting for a real one.
 
     def waiting(self) -> list[Place]:
-        return self._box.messages.awaiting(Awaits.VERDICT, BATCH, self._tried_to)
+        return self._box.messages.awaiting(self.awaits, BATCH, self._tried_to)
+
+    @abstractmethod
+    def judge(self, places: list[Place], at_hand: AtHand) -> None: ...
+
+
+class InboxJudge(Judge):
+    awaits = Awaits.VERDICT
 
     def judge(self, places: list[Place], at_hand: AtHand) -> None:
         """Commit the verdicts, and the intents for those that call for a move."""
         box = self._box
-        sightings = sightings_at(box, self._fetcher, places, at_hand)
+        sightings = sightings_at(box, places, at_hand)
         known = box.messages.by_key([place.key for place in places])
         unjudged = {key for key, each in known.items() if each.hand != Hand.USER}
-        decider = Decider(box.engine, box.account, box.model, box.layout, box.policy)
+        decider = Decider.of(box)
         mail = {}
         for place in places:
             if place.key in unjudged and place in sightings:
@@ -112,14 +133,13 @@ def commit_decisions(
     box.announce(unmoved)
 
 
-def sightings_at(box: Mailbox, fetcher: Fetcher, places: Sequence[Place], at_hand: AtHand) -> dict[Place, Sighting]:
+def sightings_at(box: Mailbox, places: Sequence[Place], at_hand: AtHand) -> dict[Place, Sighting]:
     """Leaves out the places that have emptied."""
     found = {place: at_hand[place.key, place.uid] for place in places if (place.key, place.uid) in at_hand}
     for name in {place.folder for place in places if place not in found}:
         wanted = {place.uid: place for place in places if place.folder == name and place not in found}
-        connection = box.open(name)
-        glances = fetcher.glance(connection, list(wanted))
-        downloads = fetcher.download(connection, glances)
+        glances = box.glance(name, list(wanted))
+        downloads = box.download(name, glances)
         found |= {wanted[each.uid]: Sighting(each, wanted[each.uid].key, downloads.get(each.uid)) for each in glances}
     return found
 

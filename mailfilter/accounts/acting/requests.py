@@ -3,14 +3,12 @@
 import logging
 
 from mailfilter.accounts.acting.moves import Mover
-from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.sync.mailbox import BATCH, Mailbox
 from mailfilter.lesson import INBOX
 from mailfilter.store.mailbox import JUNK
 from mailfilter.store.mailbox.messages import Hand, Known, Place
 from mailfilter.store.mailbox.requests import GONE, PLACED, MoveRequest, State
 from mailfilter.store.searching import SHORT_KEY
-
-BATCH = 250
 
 
 def take_requests(box: Mailbox, mover: Mover) -> bool:

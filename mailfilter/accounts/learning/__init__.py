@@ -1,1 +1,15 @@
-"""Turns what the user does with their mail into lessons."""
+"""Learns from the mail that is there, and from what the user does with it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from mailfilter.accounts.sync.mailbox import Mailbox
+from mailfilter.teach import door
+from mailfilter.teach.user_actions import Deed
+
+
+@contextmanager
+def teaching(box: Mailbox, deeds: Sequence[Deed]) -> Iterator[door.Learned]:
+    """A transaction on the mailbox that also logs what the deeds teach."""
+    with door.teaching(box.context.engine, deeds, box.account.name, box.model) as learned, box.transaction():
+        yield learned

@@ -8,10 +8,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from mailfilter.accounts.acting.junk_rescue import from_acquaintances, list_old_junk
-from mailfilter.accounts.learning.arrivals import is_read
-from mailfilter.accounts.mailbox import DELETED, Mailbox
-from mailfilter.accounts.sync.fetching import HEADER_BYTES, Fetcher, Glance
+from mailfilter.accounts.acting.new_mail import Decider
+from mailfilter.accounts.learning import teaching
+from mailfilter.accounts.sync.arrivals import is_read
+from mailfilter.accounts.sync.fetching import HEADER_BYTES, Glance
 from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.mailbox import DELETED, Mailbox
 from mailfilter.judge import MIN_HAM, MIN_SPAM, Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
@@ -24,7 +26,7 @@ from mailfilter.teach.audit import FEW
 from mailfilter.teach.door import record
 from mailfilter.teach.found_mail import as_evidence, borrow_spam
 from mailfilter.teach.user_actions import Act, Deed
-from mailfilter.tuning import on_judging_thread, on_learning_thread, release_free_memory
+from mailfilter.tuning import on_learning_thread, release_free_memory
 
 STEP = 50
 MESSAGE_BYTES = 128 << 10  # The text comes first, and attachments would use up the budget.
@@ -67,8 +69,7 @@ class _Study:
 class FirstStart:
     """Outlives connections, so that a flaky server does not make it download everything again."""
 
-    def __init__(self, fetcher: Fetcher) -> None:
-        self._fetcher = fetcher
+    def __init__(self) -> None:
         self._study: _Study | None = None
         self._has_turn = False
         self._next_check = -math.inf
@@ -119,7 +120,7 @@ class FirstStart:
         if time.monotonic() < self._next_check:
             return None
         _borrow_spam(box)
-        counts = box.engine.lesson_counts(box.model)
+        counts = box.context.engine.lesson_counts(box.model)
         is_due = counts[Label.HAM] < MIN_HAM and counts[Label.SPAM] >= MIN_SPAM
         self._next_check = time.monotonic() + (DAY if is_due else SHORTFALL_SECONDS)
         return _plan(box, again=True) if is_due else None
@@ -129,11 +130,11 @@ class FirstStart:
         name, role = pile.name, box.layout.roles[pile.name]
         count = box.look(name).exists
         end = count if pile.position is None else min(count, pile.position)
-        start, connection = max(0, end - STEP), box.open(name)
-        uids = connection.uids_at(start + 1, end)
-        glances = self._fetcher.glance(connection, [uid for uid in uids if uid <= box.folders[name].last_uid])
+        start = max(0, end - STEP)
+        uids = box.open(name).uids_at(start + 1, end)
+        glances = box.glance(name, [uid for uid in uids if uid <= box.folders[name].last_uid])
         known = box.messages.by_stamp([glance.stamp for glance in glances])
-        limit, section = (HEADER_BYTES, "HEADER") if role is Role.SENT else (MESSAGE_BYTES, "")
+        limit = HEADER_BYTES if role is Role.SENT else MESSAGE_BYTES
         glances = [each for each in reversed(glances) if DELETED not in each.flags]
         # Where most mail is unread, that says nothing against it.
         takes_unread = 2 * sum(not is_read(each.flags) for each in glances) > len(glances)
@@ -148,7 +149,7 @@ class FirstStart:
                 cost += min(glance.size, limit)
             if not is_sorted and glance.stamp in known and pile.awaited + len(unread) < MAX_AWAITED:
                 unread.append(known[glance.stamp]._replace(due=box.next_due()))
-        downloads = self._fetcher.download(connection, list(chosen), limit, section)
+        downloads = box.download(name, list(chosen), limit)
         found = {glance: downloads[glance.uid].extract.as_stored() for glance in chosen if glance.uid in downloads}
         with box.transaction():
             box.messages.save(unread)
@@ -159,7 +160,7 @@ class FirstStart:
             folder = folder_taught_by(box, name, glance) if label is Label.HAM else None
             # All Mail also shows what the user sent, and what the other folders hold.
             if role is not Role.ALL_MAIL or not (
-                extract.key in study.deeds or extract.sender in box.policy.own_addresses
+                extract.key in study.deeds or extract.sender in map(str.lower, box.account.mail_addresses)
             ):
                 study.deeds[extract.key] = Deed(extract, label, chosen[glance], folder)
         if name == INBOX:
@@ -174,12 +175,13 @@ class FirstStart:
 
     def _teach(self, box: Mailbox, study: _Study) -> None:
         sent = [deed for deed in study.deeds.values() if deed.label is Label.SENT]
-        box.teach(sent)  # These come first, so that their recipients' mail is known for what it is.
+        with teaching(box, sent):
+            pass  # These come first, so that their recipients' mail is known for what it is.
         junk = [deed.extract for deed in study.deeds.values() if deed.label is Label.SPAM]
         spared = from_acquaintances(box, junk)
         found = [deed for key, deed in study.deeds.items() if deed.label is not Label.SENT and key not in spared]
-        found = as_evidence(found, lambda sender: box.engine.knows(sender, box.model), study.in_inbox)
-        with box.teaching(found) as learned:
+        found = as_evidence(found, lambda sender: box.context.engine.knows(sender, box.model), study.in_inbox)
+        with teaching(box, found) as learned:
             for name in () if study.piles else study.goals.keys() & box.folders.keys():
                 box.save_folder(box.folders[name], studied=study.goals[name])
         left_out = [deed for deed in found if deed.extract.key not in learned.origins]
@@ -200,13 +202,13 @@ class FirstStart:
         taught = Counter(deed.label for deed in found if deed.extract.key in learned.origins)
         tally = f"{taught[Label.HAM]} good messages, {taught[Label.SPAM]} spam and {len(sent)} sent messages"
         box.say(logging.INFO, f"learned from {tally}; left out {len(left_out)} that the rest do not bear out")
-        if not study.piles and (tested := on_learning_thread(expectation, box.engine, box.model)):
+        if not study.piles and (tested := on_learning_thread(expectation, box.context.engine, box.model)):
             box.say(logging.INFO, tested)
 
 
 def folder_taught_by(box: Mailbox, name: str, glance: Glance) -> str | None:
     """Where ham belongs that the user has left in this folder. In the inbox, a folder's keyword stands for it."""
-    if not box.sorts or box.layout.roles[name] is Role.ALL_MAIL:
+    if not box.account.sorts or box.layout.roles[name] is Role.ALL_MAIL:
         return None
     tagged = [folder for folder, keyword in box.layout.keywords.items() if keyword.lower() in glance.flags]
     return tagged[0] if tagged and name == INBOX else name
@@ -215,7 +217,9 @@ def folder_taught_by(box: Mailbox, name: str, glance: Glance) -> str | None:
 def _plan(box: Mailbox, *, again: bool = False) -> _Study | None:
     goals = {}
     for name in [*box.watched(), *box.layout.having(Role.ALL_MAIL)]:
-        goal = Studied.FOLDERS if box.sorts and (name == INBOX or name in box.layout.targets) else Studied.LABELS
+        goal = (
+            Studied.FOLDERS if box.account.sorts and (name == INBOX or name in box.layout.targets) else Studied.LABELS
+        )
         if (again or box.folders[name].studied < goal) and name != box.layout.unsure:
             goals[name] = goal
     if not goals:
@@ -241,12 +245,12 @@ def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None, is
 
 def _ask_about(box: Mailbox, unread: list[Extract]) -> None:
     """If the model would junk much that lies in the inbox, only the user can say whether it is right."""
-    judgements = on_judging_thread(box.engine.judge_extracts, unread[:MOST_ASKED], box.model, box.policy)
+    judgements = Decider.of(box).judge_all(unread[:MOST_ASKED])
     junk = [each.extract for each in judgements if each.extract and each.verdict is Verdict.SPAM]
     if len(junk) > FEW:
-        with box.engine.changing(box.model):
+        with box.context.engine.changing(box.model):
             record(
-                box.engine,
+                box.context.engine,
                 [Lesson(mail, Label.HAM, Origin.DOUBTED_FOUND, teacher=box.account.name) for mail in junk],
                 box.model,
             )
@@ -257,4 +261,4 @@ def _borrow_spam(box: Mailbox) -> None:
     config = box.context.config
     first = config.account[0]
     if box.account.learn_from_first_account and config.model_of(first) != config.model_of(box.account):
-        borrow_spam(box.engine, config.model_of(first), first.name, config.model_of(box.account))
+        borrow_spam(box.context.engine, config.model_of(first), first.name, config.model_of(box.account))

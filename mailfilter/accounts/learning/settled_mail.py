@@ -4,25 +4,24 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
-from mailfilter.accounts.learning.arrivals import is_read
+from mailfilter.accounts.learning import teaching
 from mailfilter.accounts.learning.first_start import MESSAGE_BYTES, folder_taught_by
-from mailfilter.accounts.mailbox import DELETED, Mailbox
+from mailfilter.accounts.sync.arrivals import is_read
 from mailfilter.accounts.sync.departures import lately_trashed
-from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox
 from mailfilter.lesson import Label
 from mailfilter.store.clock import DAY
 from mailfilter.store.mailbox.messages import JUNK, Hand, Known, Place
 from mailfilter.teach.user_actions import Act, Deed
 
-BATCH = 250
 PATIENCE_DAYS = 90  # For an unread message to be read.
 IDS_AT_ONCE = 25
 
 _PLAIN_ID = re.compile(r"[!#-\[\]-~]+")  # Safe inside IMAP's quotes.
 
 
-def learn_settled_mail(box: Mailbox, fetcher: Fetcher, *, knows_places: bool) -> bool:
+def learn_settled_mail(box: Mailbox, *, knows_places: bool) -> bool:
     """Look at one batch of the messages whose time has come, and tell whether more may be due."""
     now = time.time()
     due = {known.key: known for known in box.messages.due(now, BATCH)}
@@ -33,16 +32,15 @@ def learn_settled_mail(box: Mailbox, fetcher: Fetcher, *, knows_places: bool) ->
     live = {place: flags[place[:2]] for place in places if DELETED not in flags.get(place[:2], {DELETED})}
     present = {place.key for place in live}
     gone = [known for key, known in due.items() if key not in present]
-    ripe = _archived(box, fetcher, [known for known in gone if known.folder != JUNK])
+    ripe = _archived(box, [known for known in gone if known.folder != JUNK])
     for place, its_flags in live.items():
         # Staying in the unsure folder says nothing.
         if place.folder == box.layout.junk or (is_read(its_flags) and place.folder != box.layout.unsure):
             ripe[place.key] = place
-    deeds, keys = _deleted_unread(box, fetcher, [each for each in gone if each.key not in ripe], places, flags), {}
+    deeds, keys = _deleted_unread(box, [each for each in gone if each.key not in ripe], places, flags), {}
     for name in {place.folder for place in ripe.values()}:
-        connection = box.open(name)
-        glances = fetcher.glance(connection, [place.uid for place in ripe.values() if place.folder == name])
-        downloads = fetcher.download(connection, glances, MESSAGE_BYTES)
+        glances = box.glance(name, [place.uid for place in ripe.values() if place.folder == name])
+        downloads = box.download(name, glances, MESSAGE_BYTES)
         for glance in [glance for glance in glances if glance.uid in downloads]:
             extract = downloads[glance.uid].extract
             keys[glance.stamp] = extract.key
@@ -53,8 +51,8 @@ def learn_settled_mail(box: Mailbox, fetcher: Fetcher, *, knows_places: bool) ->
                 act = Act.ANSWERED if "\\answered" in glance.flags else Act.LEFT
                 deeds.append(Deed(extract, Label.HAM, act, folder_taught_by(box, name, glance)))
     unread = {place.key for place in live if now - due[place.key].met_at < PATIENCE_DAYS * DAY} - ripe.keys()
-    again = box.next_look()
-    with box.teaching(deeds):
+    again = max(box.next_due(), time.time() + box.account.poll_seconds)
+    with teaching(box, deeds):
         box.messages.save(known._replace(due=again if key in unread else None) for key, known in due.items())
         box.messages.place(each._replace(since=now) for each in live if not (each.awaits or is_read(live[each])))
         box.messages.give_keys(keys)
@@ -62,14 +60,10 @@ def learn_settled_mail(box: Mailbox, fetcher: Fetcher, *, knows_places: bool) ->
 
 
 def _deleted_unread(
-    box: Mailbox,
-    fetcher: Fetcher,
-    gone: Sequence[Known],
-    places: Sequence[Place],
-    flags: Mapping[tuple[str, int], frozenset[str]],
+    box: Mailbox, gone: Sequence[Known], places: Sequence[Place], flags: Mapping[tuple[str, int], frozenset[str]]
 ) -> list[Deed]:
     """Mail that vanished counts only if it had lain unread: a client may have fetched it for the user to read."""
-    trashed = lately_trashed(box, fetcher) if gone else {}
+    trashed = lately_trashed(box) if gone else {}
     last_flags = {place.key: flags[place[:2]] for place in places if place[:2] in flags}
     may_be_archived = box.layout.having(Role.ALL_MAIL)
     lay_unread = {place.key for place in places if place.since and not may_be_archived}
@@ -82,7 +76,7 @@ def _deleted_unread(
     return deeds
 
 
-def _archived(box: Mailbox, fetcher: Fetcher, gone: Sequence[Known]) -> dict[str, Place]:
+def _archived(box: Mailbox, gone: Sequence[Known]) -> dict[str, Place]:
     """Gmail archives by taking off the inbox's label. Which of these messages are in All Mail, and read, by key."""
     found = {}
     for name in box.layout.having(Role.ALL_MAIL) if gone else ():
@@ -95,7 +89,7 @@ def _archived(box: Mailbox, fetcher: Fetcher, gone: Sequence[Known]) -> dict[str
             for start in range(0, len(tests), IDS_AT_ONCE):
                 some, connection = tests[start : start + IDS_AT_ONCE], box.open(name)
                 uids = connection.search(f"SEEN {'OR ' * (len(some) - 1)}{' '.join(some)}")
-                for glance in fetcher.glance(connection, uids[: 2 * IDS_AT_ONCE]):
+                for glance in box.glance(name, uids[: 2 * IDS_AT_ONCE]):
                     if key := keys.get(glance.stamp):
                         found[key] = Place(name, glance.uid, key)
             box.complaints.set_unreadable(name)

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
-from mailfilter.accounts.mailbox import Mailbox
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.config.account import Account
 from mailfilter.imap.connection import Connection
 from mailfilter.imap.failures import Refused
@@ -54,7 +54,6 @@ def recognise_server(box: Mailbox) -> None:
         box.records.save_authserv_ids(found)
         box.records.mark_done("recognised_at", now)
     if found != earlier:
-        box.adopt(box.layout)
         believed = ", ".join(believed_ids((), found))
         box.say(logging.INFO, f"the server's own Authentication-Results are those of {believed or 'nobody'}")
 

@@ -6,9 +6,8 @@ Its places are only marked: whether a departure was a move is for the scan of it
 import time
 from contextlib import suppress
 
-from mailfilter.accounts.mailbox import Mailbox
-from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.failures import Refused
 
 NEWEST = 1000  # Older places wait for the daily pruning, so that a large folder costs no more than a small one.
@@ -26,7 +25,7 @@ def note_departures(box: Mailbox, name: str) -> None:
                 box.messages.mark_empty(name, departed, due=min(box.next_due(), time.time() + UNDELETE_SECONDS))
 
 
-def lately_trashed(box: Mailbox, fetcher: Fetcher) -> dict[str, frozenset[str]]:
+def lately_trashed(box: Mailbox) -> dict[str, frozenset[str]]:
     """Their flags, by stamp."""
     flags: dict[str, frozenset[str]] = {}
     for name in sorted(box.layout.having(Role.TRASH), key=len)[:TRASH_FOLDERS]:
@@ -34,5 +33,5 @@ def lately_trashed(box: Mailbox, fetcher: Fetcher) -> dict[str, frozenset[str]]:
         with suppress(Refused):
             count = connection.select(name).exists
             uids = connection.uids_at(max(0, count - NEWEST_IN_TRASH) + 1, count)
-            flags |= {glance.stamp: glance.flags for glance in fetcher.glance(connection, uids)}
+            flags |= {glance.stamp: glance.flags for glance in box.fetcher.glance(connection, uids)}
     return flags

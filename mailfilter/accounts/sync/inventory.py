@@ -7,9 +7,8 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from mailfilter.accounts.mailbox import Mailbox
-from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.connection import FolderStatus, ListedFolder
 from mailfilter.imap.failures import ImapError, Refused
 from mailfilter.store.clock import DAY
@@ -25,9 +24,8 @@ _WATCHED = (Role.INBOX, Role.JUNK, Role.SENT, Role.KEPT, Role.ALL_MAIL)
 
 
 class Inventory:
-    def __init__(self, box: Mailbox, fetcher: Fetcher) -> None:
+    def __init__(self, box: Mailbox) -> None:
         self._box = box
-        self._fetcher = fetcher
         self._listing: list[ListedFolder] | None = None
         self._tried: set[str] = set()  # Folders that we have tried to make.
 
@@ -64,7 +62,7 @@ class Inventory:
         for name in layout.having(Role.KEPT, Role.SENT, Role.ALL_MAIL):
             if name not in box.folders:
                 layout.leave_out(name)
-        box.adopt(layout)
+        box.layout = layout
         box.complaints.set("folders", "; ".join(layout.complaints))
         self._listing = listing if len(box.folders) == len(watched) else None
 
@@ -166,7 +164,7 @@ class Inventory:
         box, connection, count = self._box, self._box.connection_for(name), status.exists
         oldest = connection.uids_at(1, min(count, RENAME_SAMPLE))
         newest = connection.uids_at(max(RENAME_SAMPLE, count - RENAME_SAMPLE) + 1, count)
-        glances = self._fetcher.glance(connection, oldest + newest)
+        glances = box.fetcher.glance(connection, oldest + newest)
         known = box.messages.by_stamp([glance.stamp for glance in glances])
         homes = Counter(each.folder for each in known.values())
         old = next((old for old, times in homes.most_common() if old in missing and 3 * times >= len(known)), None)
@@ -196,7 +194,7 @@ class Inventory:
         connection, folder = box.open(name), box.folders[name]
         uids = [uid for uid in connection.uids_at(start + 1, end) if uid <= folder.last_uid]
         placed = box.messages.uids_in(name, uids[0], uids[-1]) if uids else set()
-        glances = self._fetcher.glance(connection, [uid for uid in uids if uid not in placed])
+        glances = box.glance(name, [uid for uid in uids if uid not in placed])
         known = box.messages.by_stamp([glance.stamp for glance in glances])
         strangers = {
             glance.stamp: Known(glance.stamp, glance.stamp, box.layout.label(name), Hand.SERVER, now)

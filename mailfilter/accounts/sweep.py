@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 
 from mailfilter.accounts.acting.new_mail import Decider, destination_of
 from mailfilter.accounts.acting.requests import is_sweepable
-from mailfilter.accounts.learning.arrivals import is_vouched_for
-from mailfilter.accounts.mailbox import DELETED, policy_for
 from mailfilter.accounts.single_pass import pass_over
+from mailfilter.accounts.sync.arrivals import is_vouched_for
 from mailfilter.accounts.sync.fetching import MAX_STRIKES, Download, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Layout
-from mailfilter.accounts.sync.scan import BATCH
+from mailfilter.accounts.sync.mailbox import BATCH, DELETED
 from mailfilter.config.account import Account
-from mailfilter.engine.users import log_of_account
 from mailfilter.errors import MailfilterError
 from mailfilter.imap.connection import Connection
 from mailfilter.imap.failures import Refused
@@ -31,12 +29,12 @@ FIRST_START_SECONDS = 120.0
 def sweep(context: Context, account: Account, on_progress: Callable[[int, int], object]) -> Iterator[Entry]:
     """Yield a decision for each message that the user has not placed, and queue its move unless this is a dry run."""
     _await_first_lessons(context, account)
-    database, model = context.store.database, log_of_account(context.config, account)
+    database = context.store.database
     messages, fetcher = Messages(database, account.name), Fetcher(account.name, context.store.history)
     first_names = Folders(database, account.name).first_names()
     with connect(account, context.state_dir, account.timeout_seconds) as connection:
         layout = Layout(connection.list_folders(), account, first_names)
-        decider = Decider(context.engine, account, model, layout, policy_for(context, account, layout))
+        decider = Decider(context, account, layout)
         uids = connection.search("ALL") if connection.select(INBOX).exists else []
         for start in range(0, len(uids), BATCH):
             fetched = _fetch(connection, fetcher, uids[start : start + BATCH])

@@ -1,5 +1,7 @@
 """An account while we work on it: its connections, its folders, and its part of the store.
 
+It neither judges nor teaches: acting/ and learning/ do that with what it fetches.
+
 No UID is used until `look` has checked its folder's UIDVALIDITY, and nothing is changed unless the account is still
 ours. After any failure a Mailbox is thrown away, so what it holds in memory never runs ahead of the store.
 """
@@ -9,34 +11,31 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from mailfilter.accounts.complaints import Complaints
+from mailfilter.accounts.sync.complaints import Complaints
+from mailfilter.accounts.sync.fetching import HEADER_BYTES, Download, Fetcher, Glance
 from mailfilter.accounts.sync.folders import Layout, Role
 from mailfilter.config.account import Account
-from mailfilter.engine.users import log_of_account, policy_of_account
+from mailfilter.engine.users import log_of_account
 from mailfilter.imap.connection import Connection, Fetched, FolderStatus, lowered
 from mailfilter.imap.failures import Refused
-from mailfilter.judge import Policy
-from mailfilter.judge.filing import Destinations
 from mailfilter.lesson import INBOX
-from mailfilter.mail.extract import Extract
+from mailfilter.mail.message_key import KEY_BYTES
 from mailfilter.mail.printable import printable
 from mailfilter.service import Context
 from mailfilter.status.wording import log_line
 from mailfilter.store.clock import DAY
-from mailfilter.store.history import Action, Entry
+from mailfilter.store.history import Entry
 from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.enrolments import Enrolment, enrol
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.intents import Intents
 from mailfilter.store.mailbox.messages import Messages, Place
-from mailfilter.teach.door import Learned, teaching
-from mailfilter.teach.sharing.handover import hand_over
-from mailfilter.teach.user_actions import Deed
 
+BATCH = 250  # Messages in one step of any work.
 DELETED = "\\deleted"
 
 logger = logging.getLogger(__name__)
@@ -50,9 +49,10 @@ class Renumbered(Exception):
     """A folder's UIDVALIDITY has changed. The store knows by now, and the cycle must start again."""
 
 
-def policy_for(context: Context, account: Account, layout: Layout) -> Policy:
-    folders = Destinations(layout.targets, layout.newsletters, layout.archives)
-    return replace(policy_of_account(context.config, account, context.store), folders=folders)
+class Sighting(NamedTuple):
+    glance: Glance
+    key: str
+    download: Download | None
 
 
 def _by_folder(places: Iterable[Place]) -> dict[str, list[int]]:
@@ -64,15 +64,20 @@ def _by_folder(places: Iterable[Place]) -> dict[str, list[int]]:
 
 class Mailbox:
     def __init__(
-        self, context: Context, account: Account, connections: Sequence[Connection], check: Callable[[], None]
+        self,
+        context: Context,
+        account: Account,
+        connections: Sequence[Connection],
+        fetcher: Fetcher,
+        check: Callable[[], None],
     ) -> None:
         """The first connection serves the inbox, and the last all else. `check` raises Interrupted if we must stop."""
         self.context = context
         self.account = account
-        self.engine = context.engine
         self.store = context.store
         self.model = log_of_account(context.config, account)
         self.connections = connections
+        self.fetcher = fetcher
         self.check = check
         self.messages = Messages(self.store.database, account.name)
         self.intents = Intents(self.store.database, account.name)
@@ -84,27 +89,14 @@ class Mailbox:
                 Enrolment(account.name, account.user, account.host, context.config.model_of(account)),
             )
             self._folders = self.records.all()
-        hand_over(self.engine, context.config, account)
         self.folders: Mapping[str, Folder] = self._folders
-        self.adopt(Layout([]))
+        self.layout = Layout([])
         self.complaints = Complaints(partial(self.say, logging.WARNING))
-        self._is_renumbering = False
+        self.is_renumbering = False  # From a change of UIDVALIDITY until all folders have been scanned again.
         self._last_seen: dict[str, FolderStatus] = {}
-
-    def adopt(self, layout: Layout) -> None:
-        self.layout = layout
-        self.policy = policy_for(self.context, self.account, layout)
-
-    @property
-    def sorts(self) -> bool:
-        return bool(self.account.sort_into or self.account.sort_keywords or self.account.newsletters_folder)
 
     def next_due(self) -> float:
         return time.time() + self.account.settle_days * DAY
-
-    def next_look(self) -> float:
-        """When to try again what was due and could not be settled."""
-        return max(self.next_due(), time.time() + self.account.poll_seconds)
 
     def watched(self) -> list[str]:
         """In the order of scanning: the inbox last, so that by its turn we know where our own moves have landed."""
@@ -116,14 +108,9 @@ class Mailbox:
         unreadable = self.complaints.unreadable
         return [name for name in self.watched() if name not in unreadable]
 
-    @property
-    def is_renumbering(self) -> bool:
-        """From a change of UIDVALIDITY until all folders have been scanned again."""
-        return self._is_renumbering
-
     def note_progress(self, is_caught_up: bool) -> None:
         is_pending = any(self.folders[name].renumbered_to for name in self.folders.keys() - self.complaints.unreadable)
-        self._is_renumbering = (self._is_renumbering or is_pending) and not is_caught_up
+        self.is_renumbering = (self.is_renumbering or is_pending) and not is_caught_up
 
     def last_seen(self, name: str) -> FolderStatus:
         """At its last SELECT. Leaves the folder selected."""
@@ -147,6 +134,15 @@ class Mailbox:
         if self.connection_for(name).selected != name:
             self.look(name)
         return self.connection_for(name)
+
+    def glance(self, name: str, uids: Sequence[int]) -> list[Glance]:
+        return self.fetcher.glance(self.open(name), uids)
+
+    def download(self, name: str, glances: Sequence[Glance], limit: int = KEY_BYTES) -> dict[int, Download]:
+        """By UID. Of sent mail, only the header."""
+        if self.layout.roles[name] is Role.SENT:
+            return self.fetcher.download(self.open(name), glances, HEADER_BYTES, "HEADER")
+        return self.fetcher.download(self.open(name), glances, limit)
 
     def as_first_met(self, name: str, status: FolderStatus) -> Folder:
         """The selected folder, with all that it holds counted as old mail."""
@@ -186,17 +182,6 @@ class Mailbox:
             yield
             self.check()
 
-    @contextmanager
-    def teaching(self, deeds: Sequence[Deed]) -> Iterator[Learned]:
-        """A transaction that also logs what the deeds teach."""
-        with teaching(self.engine, deeds, self.account.name, self.model) as learned, self.transaction():
-            yield learned
-
-    def teach(self, deeds: Sequence[Deed]) -> None:
-        if deeds:
-            with self.teaching(deeds):
-                pass
-
     def save_folder(self, folder: Folder, **changes: Any) -> None:
         self._folders[folder.name] = replace(folder, **changes)
         self.records.save(self.folders[folder.name])
@@ -209,9 +194,6 @@ class Mailbox:
     def unplace(self, places: Iterable[Place]) -> None:
         for name, uids in _by_folder(places).items():
             self.messages.unplace(name, uids)
-
-    def entry(self, extract: Extract, action: Action, reason: str, **details: Any) -> Entry:
-        return Entry.on(extract, self.account.name, self.model, action, reason)._replace(**details)
 
     def announce(self, entries: Iterable[Entry], *, is_trial: bool = False) -> None:
         for entry in entries:
@@ -241,4 +223,4 @@ class Mailbox:
                 self.save_folder(folder, validity=met.validity, last_uid=met.last_uid, unlisted=met.unlisted)
             else:
                 self.save_folder(folder, validity=met.validity, last_uid=0, renumbered_to=met.last_uid)
-        self._is_renumbering = True
+        self.is_renumbering = True

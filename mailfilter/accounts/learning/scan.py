@@ -11,7 +11,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64_hexdigest
 
 from mailfilter.accounts.acting.moves import Mover
-from mailfilter.accounts.learning.arrivals import (
+from mailfilter.accounts.learning import teaching
+from mailfilter.accounts.sync.arrivals import (
     Arrival,
     Earlier,
     Meaning,
@@ -21,30 +22,23 @@ from mailfilter.accounts.learning.arrivals import (
     meaning_of,
     stands_as_spam,
 )
-from mailfilter.accounts.mailbox import DELETED, Mailbox
 from mailfilter.accounts.sync.departures import lately_trashed, note_departures
-from mailfilter.accounts.sync.fetching import HEADER_BYTES, Download, Fetcher, Glance
+from mailfilter.accounts.sync.fetching import Glance
 from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox, Sighting
 from mailfilter.imap.connection import FolderStatus
 from mailfilter.lesson import INBOX, Label, Origin
 from mailfilter.mail.extract import Extract
-from mailfilter.store.history import Action
+from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
 from mailfilter.teach.user_actions import Act, Deed
 
-BATCH = 250
 FEW = 10  # More messages than this, moved at once, are put away rather than sorted.
 FLOOD = 1000  # More arrivals than this are an import: of strangers, only those to be judged are downloaded.
 FRESH_SECONDS = 5  # For this long a doubt is worth a look each second.
 DOUBT_SECONDS = 120  # A client that moves by APPEND deletes the original within moments.
 
 _CORRECTIONS: dict[Origin | None, Action] = {Origin.REPORTED: Action.REPORTED, Origin.RESCUED: Action.RESCUED}
-
-
-class Sighting(NamedTuple):
-    glance: Glance
-    key: str
-    download: Download | None
 
 
 class Encounter(NamedTuple):
@@ -64,9 +58,8 @@ class Scan(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, box: Mailbox, fetcher: Fetcher, mover: Mover) -> None:
+    def __init__(self, box: Mailbox, mover: Mover) -> None:
         self._box = box
-        self._fetcher = fetcher
         self._mover = mover
         self._scanned: dict[str, FolderStatus] = {}
         self._counts: Counter[str] = Counter()  # How many messages a folder holds, unless someone else has taken some.
@@ -131,7 +124,7 @@ class Scanner:
         expired = [place for place in doubts if time.time() - (place.since or 0) > patience]
         ripe = [place for place in doubts if place.key in departed and place not in expired]
         # An earlier copy that has gone to Trash was a twin of the doubtful one, not its source.
-        trashed = lately_trashed(box, self._fetcher) if ripe else {}
+        trashed = lately_trashed(box) if ripe else {}
         moved = [place for place in ripe if known[place.key].stamp not in trashed]
         for name in {place.folder for place in moved}:
             uids = [place.uid for place in moved if place.folder == name]
@@ -159,14 +152,14 @@ class Scanner:
                 box.save_folder(box.folders[junk], missed_to=in_junk)
 
     def _learn_sent(self, name: str, uids: Sequence[int]) -> None:
-        box, connection = self._box, self._box.open(name)
-        downloads = self._fetcher.download(connection, self._fetcher.glance(connection, uids), HEADER_BYTES, "HEADER")
-        with box.teaching([Deed(each.extract, Label.SENT, Act.LEFT) for each in downloads.values()]):
+        box = self._box
+        downloads = box.download(name, box.glance(name, uids))
+        with teaching(box, [Deed(each.extract, Label.SENT, Act.LEFT) for each in downloads.values()]):
             box.save_folder(box.folders[name], last_uid=uids[-1])
 
     def _identify(self, name: str, uids: Sequence[int], backlog: int) -> list[Sighting]:
-        box, connection = self._box, self._box.open(name)
-        glances = [glance for glance in self._fetcher.glance(connection, uids) if DELETED not in glance.flags]
+        box = self._box
+        glances = [glance for glance in box.glance(name, uids) if DELETED not in glance.flags]
         stamped = box.messages.by_stamp([glance.stamp for glance in glances])
 
         def needs_download(glance: Glance) -> bool:
@@ -178,7 +171,7 @@ class Scanner:
             is_expected = known.folder == box.layout.label(name) and name != INBOX
             return not (is_expected or glance.uid <= box.folders[name].renumbered_to)
 
-        downloads = self._fetcher.download(connection, list(filter(needs_download, glances)))
+        downloads = box.download(name, list(filter(needs_download, glances)))
         sightings = []
         for glance in glances:
             download, known = downloads.get(glance.uid), stamped.get(glance.stamp)
@@ -239,19 +232,19 @@ class Scanner:
             if is_rescue and self._has_keyword(glance):
                 untagged.append(place)
             if download and meaning is Meaning.MET_LATE:
-                entries.append(box.entry(download.extract, Action.KEPT, "already-read"))
+                entries.append(self._entry(download.extract, Action.KEPT, "already-read"))
             elif download and meaning is Meaning.MOVED and name != box.layout.unsure:
                 sorting_action = self._sorting_action(name, before, glance)
                 is_deliberate = sorting_action is not None and len(encounters) <= FEW
                 moves.append((self._deed(name, before, download.extract, is_deliberate), sorting_action, before.folder))
-        with box.teaching([deed for deed, *_ in moves]) as learned:
+        with teaching(box, [deed for deed, *_ in moves]) as learned:
             for deed, sorting_action, source in moves:
                 origin = learned.origins.get(deed.extract.key)
                 if action := _CORRECTIONS.get(origin and origin.believed, sorting_action):
                     reason = "bulk-move" if origin and origin.is_doubted else "moved"
                     # A report names the folder that it came from, to which a slip is moved back.
                     folder = source if action is Action.REPORTED and source not in (INBOX, JUNK) else deed.folder
-                    entries.append(box.entry(deed.extract, action, reason, folder=folder))
+                    entries.append(self._entry(deed.extract, action, reason, folder=folder))
             box.unplace(emptied)
             box.messages.save({each.after.key: each.after for each in encounters}.values())
             box.messages.place(each.place for each in encounters)
@@ -259,6 +252,9 @@ class Scanner:
             box.store.history.record(entries)
             box.save_folder(box.folders[name], last_uid=max(last_uid, box.folders[name].last_uid))
         box.announce(entries)
+
+    def _entry(self, extract: Extract, action: Action, reason: str, folder: str | None = None) -> Entry:
+        return Entry.on(extract, self._box.account.name, self._box.model, action, reason)._replace(folder=folder)
 
     def _arrival(self, name: str, sighting: Sighting) -> Arrival:
         glance, _, download = sighting
@@ -285,7 +281,7 @@ class Scanner:
             return Deed(extract, Label.HAM, Act.LEFT, before.folder)
         was_spam = stands_as_spam(before) or (before.folder == layout.unsure and name not in layout.archives)
         # Clients rescue to the inbox whatever the mail is, so that says nothing of where it belongs.
-        folder = name if self._box.sorts and not (was_spam and name == INBOX) else None
+        folder = name if self._box.account.sorts and not (was_spam and name == INBOX) else None
         return Deed(extract, Label.HAM, Act.MOVED if was_spam or is_deliberate else Act.PUT_AWAY, folder, was_spam)
 
     def _sorting_action(self, name: str, before: Known, glance: Glance) -> Action | None:
