@@ -9,25 +9,23 @@ import msgspec
 
 from mailfilter.config import Config
 from mailfilter.config.filter import FilterSettings, Rule
+from mailfilter.judge.case import Case
 from mailfilter.judge.filing import Destinations, choose_folder
-from mailfilter.judge.impersonation import suspicions
-from mailfilter.judge.lists import Lists, configured_lists, listing
+from mailfilter.judge.lists import Lists, configured_lists
 from mailfilter.judge.model import Model
-from mailfilter.judge.quotes import benefit_of_the_doubt
-from mailfilter.judge.reach import correction_for
-from mailfilter.judge.terms import BOUNDED, Force, Sum, Term
+from mailfilter.judge.overruling import overruling
+from mailfilter.judge.standing import weight_of_standing
+from mailfilter.judge.terms import Force, Term
 from mailfilter.judge.terms import Reason as Reason
-from mailfilter.judge.trust import earned_trust
 from mailfilter.mail.extract import Extract
-from mailfilter.mail.provenance import Provenance, is_bulk
+from mailfilter.mail.provenance import is_bulk
 from mailfilter.sorter.sorter import Guess
 from mailfilter.spam.features import BATCH
 from mailfilter.spam.model import Score
 
 MIN_HAM, MIN_SPAM = 20, 5
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"  # SpamAssassin's test for any filter.
 
-_TEST_SPAM = Term(Reason.GTUBE, BOUNDED, Force.CERTAINTY)
+_NEED_NO_LESSONS = (Reason.GTUBE, Reason.ALLOWED, Reason.BLOCKED)
 
 
 class Verdict(StrEnum):
@@ -43,7 +41,8 @@ class Judgement(msgspec.Struct):
     extract: Extract | None = None  # None if the message was not read.
     folder: str | None = None  # Where to file it. None leaves it in the inbox.
     guess: Guess | None = None  # The sorter's best guess, sure or not. None if it was not asked, or overruled.
-    terms: Sequence[Term] = ()  # What was added to the log-odds of its words.
+    terms: Sequence[Term] = ()  # What was added to the log-odds of its score.
+    by_facts: float = 0.0  # The part of the log-odds that is owed to facts about its sender.
     is_proven: bool = False  # The user's own server vouches for the From address.
 
     @property
@@ -79,48 +78,29 @@ class Policy(msgspec.Struct, frozen=True):
         return [self.decide(model, extract, score) for extract, score in scored]
 
     def decide(self, model: Model, extract: Extract, score: Score) -> Judgement:
-        sender = Provenance(extract, self.settings.authserv_ids)
-        total = Sum(score.log_odds, logit(self.settings.ham_threshold), logit(self.settings.spam_threshold))
-        lists = *self.lists, configured_lists(self.settings.allow, self.settings.block)
-        if listed := _TEST_SPAM if GTUBE in extract.text else listing(sender, lists):
-            total.add(listed)
-        else:
-            total.add(*self._terms(model, sender, score))
-            is_junk_by_words = total.log_odds >= total.spam_from and all(term.weight < 0 for term in total.terms)
-            if is_junk_by_words and sender.address not in self.own_addresses:
-                total.add(*benefit_of_the_doubt(sender, score, [layer.experience for layer in model.layers]))
-        if not listed and not is_trained(model):
+        settings, log_odds = self.settings, score.log_odds
+        ham_below, spam_from = logit(settings.ham_threshold), logit(settings.spam_threshold)
+        lists = *self.lists, configured_lists(settings.allow, settings.block)
+        sender = score.sender.believing(settings.authserv_ids)
+        case = Case(sender, score, model, lists, self.own_addresses)
+        decisive = overruling(case)
+        term = decisive.grown(log_odds, ham_below, spam_from) if decisive else weight_of_standing(case)
+        log_odds += term.weight if term else 0
+        verdict = Verdict.SPAM if log_odds >= spam_from else Verdict.HAM if log_odds < ham_below else Verdict.UNSURE
+        is_against = term and verdict is (Verdict.HAM if term.weight > 0 else Verdict.SPAM)
+        reason = Reason.SCORE if not term or is_against else term.reason
+        if not is_trained(model) and reason not in _NEED_NO_LESSONS:
             verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
-        elif total.log_odds >= total.spam_from:
-            verdict, reason = Verdict.SPAM, total.strongest(towards=1)
-        elif total.log_odds < total.ham_below:
-            verdict, reason = Verdict.HAM, total.strongest(towards=-1)
-        else:
-            verdict, reason = Verdict.UNSURE, total.strongest(towards=total.log_odds - score.log_odds)
         if score.passage:
             extract = msgspec.structs.replace(extract, passage=score.passage)
-        judgement = Judgement(verdict, reason, total.log_odds, extract, terms=total.terms, is_proven=sender.is_proven)
+        judgement = Judgement(verdict, reason, log_odds, extract, terms=[term] if term else [])
+        judgement.is_proven, judgement.by_facts = sender.is_proven, score.facts * score.log_odds / (score.margin or 1)
         # Someone with no spam to learn from still wants their mail sorted.
         if verdict is Verdict.HAM or reason is Reason.UNTRAINED:
             judgement.folder, judgement.guess = choose_folder(
-                model, extract, total.terms, self.rules, self.folders, self.settings.sort_precision
+                model, extract, judgement.terms, self.rules, self.folders, settings.sort_precision
             )
         return judgement
-
-    def _terms(self, model: Model, sender: Provenance, score: Score) -> list[Term]:
-        """A correction has the last word. Trust that is proven has the next, and all else adds up."""
-        experiences = [layer.experience for layer in model.layers]
-        is_own = sender.address in self.own_addresses
-        against = suspicions(sender, experiences)
-        corrected = correction_for(sender, score, model.spam, experiences, is_suspect=is_own or bool(against))
-        if corrected and corrected.weight > 0:
-            return [*against, corrected]
-        trust = [] if is_own else earned_trust(sender, experiences)
-        if any(term.is_decisive for term in trust):
-            return trust
-        if corrected and corrected.is_decisive:
-            return [corrected]
-        return [*trust, *against, *filter(None, [corrected])]
 
 
 def lessons_needed(ham: int, spam: int) -> dict[str, int]:

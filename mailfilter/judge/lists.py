@@ -6,12 +6,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from mailfilter.judge.terms import BOUNDED, Force, Reason, Term
-from mailfilter.mail.provenance import Provenance
-
-ALLOWED = Term(Reason.ALLOWED, -BOUNDED, Force.CERTAINTY)
-BLOCKED = Term(Reason.BLOCKED, BOUNDED, Force.CERTAINTY)
-
 _WILDCARD = re.compile(r"[*?\[]")
 _FINAL_DOT = re.compile(r"(\.\w+)\.\Z")  # Senders are compared without it.
 
@@ -49,15 +43,6 @@ class Lists(NamedTuple):
 
 
 configured_lists = lru_cache(maxsize=1024)(Lists.of)
-
-
-def listing(sender: Provenance, lists: Iterable[Lists]) -> Term | None:
-    for allow, block in lists:
-        if allow.match(sender.address) and not sender.has_failed:
-            return ALLOWED
-        if block.match(sender.address):
-            return BLOCKED
-    return None
 
 
 def is_listed(address: str, patterns: tuple[str, ...]) -> bool:

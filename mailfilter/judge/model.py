@@ -10,10 +10,9 @@ from typing import Any
 from mailfilter.lesson import Change, for_mail_at_large, for_senders
 from mailfilter.senders import Experience
 from mailfilter.sorter.sorter import Sorter
-from mailfilter.spam.implicit_ham import Silence
 from mailfilter.spam.model import SpamModel
 
-REVISION = 2  # Raise it when features or learning change: older snapshots are then rebuilt from their lessons.
+REVISION = 3  # Raise it when features or learning change: older snapshots are then rebuilt from their lessons.
 
 
 class Layer:
@@ -37,7 +36,6 @@ class Model(Layer):
     def __init__(self, state: dict[str, Any] | None = None) -> None:
         super().__init__(state)
         self.spam = SpamModel(state["spam"] if state else None)
-        self._silence = Silence(state["silence"] if state else None)
         self._over: tuple[Layer, ...] = ()
 
     @property
@@ -52,8 +50,8 @@ class Model(Layer):
         return view
 
     def state(self) -> dict[str, Any]:
-        return {"spam": self.spam.state(), "silence": self._silence.state(), **super().state()}
+        return {"spam": self.spam.state(), **super().state()}
 
     def apply(self, changes: Sequence[Change]) -> None:
-        self.spam.apply(list(self._silence.admit(for_mail_at_large(changes))))
+        self.spam.apply(for_mail_at_large(changes))
         super().apply(changes)

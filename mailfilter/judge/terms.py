@@ -18,7 +18,6 @@ class Reason(StrEnum):
     CORRESPONDENT = "correspondent"
     REPLY = "reply"
     OWN_BOUNCE = "own-bounce"
-    QUOTES = "quotes"
     RESCUED_SENDER = "rescued-sender"
     REGULAR_SENDER = "regular-sender"
     NEAR_COPY = "near-copy"
@@ -26,12 +25,8 @@ class Reason(StrEnum):
     RESCUED_BY_OTHERS = "rescued-by-others"
     JUNKED_SENDER = "junked-sender"
     JUNKED_NEWSLETTER = "junked-newsletter"
-    TEMPLATE = "template"
-    FAILS_DMARC = "fails-dmarc"
     FORGED_SENDER = "forged-sender"
     BORROWED_NAME = "borrowed-name"
-    LOOK_ALIKE = "look-alike"
-    LEADS_AWAY = "leads-away"
     MILDEST = "mildest"
     GTUBE = "gtube"
     UNTRAINED = "untrained"
@@ -47,7 +42,7 @@ class Force(Enum):
     """How far a term grows, if its weight is not enough."""
 
     NONE = auto()
-    DOUBT = auto()  # Until the message is unsure.
+    DOUBT = auto()  # Until the message is no more than unsure.
     VERDICT = auto()  # Until it is spam; or ham, if the weight is negative.
     CERTAINTY = auto()
 
@@ -63,30 +58,12 @@ class Term(NamedTuple):
     def is_decisive(self) -> bool:
         return self.force in (Force.VERDICT, Force.CERTAINTY)
 
-
-class Sum:
-    def __init__(self, words: float, ham_below: float, spam_from: float) -> None:
-        self.log_odds = words
-        self.ham_below = ham_below
-        self.spam_from = spam_from
-        self.terms: list[Term] = []  # Each with the weight that it came to.
-
-    def add(self, *terms: Term) -> None:
-        for term in terms:
-            if term.force is not Force.NONE:
-                further = max if term.weight > 0 else min
-                term = term._replace(weight=further(term.weight, self._goal(term) - self.log_odds))
-            self.log_odds += term.weight
-            self.terms.append(term)
-
-    def strongest(self, towards: float) -> Reason:
-        """Of the terms with the sign of `towards`."""
-        agreeing = [term for term in self.terms if term.weight * towards > 0]
-        return max(agreeing, key=lambda term: (term.is_decisive, abs(term.weight))).reason if agreeing else Reason.SCORE
-
-    def _goal(self, term: Term) -> float:
-        if term.force is Force.CERTAINTY:
-            return DECIDED if term.weight > 0 else -DECIDED
-        if term.force is Force.DOUBT:
-            return (self.ham_below + self.spam_from) / 2
-        return self.spam_from + CLEAR_OF_THRESHOLD if term.weight > 0 else self.ham_below - CLEAR_OF_THRESHOLD
+    def grown(self, total: float, ham_below: float, spam_from: float) -> "Term":
+        """With the weight that it takes to have its way against a sum."""
+        if self.force is Force.CERTAINTY:
+            goal = DECIDED if self.weight > 0 else -DECIDED
+        elif self.force is Force.VERDICT:
+            goal = spam_from + CLEAR_OF_THRESHOLD if self.weight > 0 else ham_below - CLEAR_OF_THRESHOLD
+        else:
+            goal = (ham_below + spam_from) / 2
+        return self._replace(weight=(max if self.weight > 0 else min)(self.weight, goal - total))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from mailfilter.mail.letters import plain_letters
-from mailfilter.mail.sites import site_of_address
+from mailfilter.mail.sites import site_of
 
 MAX_NAME = 80
 MIN_LABEL = 4  # Shorter ones turn up in other names by chance.
@@ -55,6 +55,17 @@ def _label(site: str) -> str:
     return label
 
 
+def shapes_claimed(name: str) -> list[str]:
+    """Of the firm that a display name may claim to be: "Acme Bank" and "Acme Bank Online" both claim acmebank."""
+    words = _own_words(name)
+    return [_shape(words), _shape(words[:-1])]
+
+
+def shapes_in_front(host: str) -> list[str]:
+    """Such as the acme of acme.com.login.example."""
+    return [site_shape(label) for label in host.split(".")[:-3]]
+
+
 def misspellings(site: str) -> set[str]:
     """Two labels share one of these if they look the same, or differ by a letter."""
     shape = site_shape(site)
@@ -63,33 +74,24 @@ def misspellings(site: str) -> set[str]:
     return {shape[:gap] + shape[gap + 1 :] for gap in range(len(shape) + 1)}
 
 
-def borrowed_labels(host: str, site: str) -> set[str]:
-    """The "acme" of acme-login.example and acme.com.login.example, but not of a host's customer, acme.desk.example."""
-    words = _own_words(_label(site)) + _own_words(host.removesuffix(site).rstrip(".").rpartition(".")[0])
-    return {_shape([word]) for word in words if len(word) >= MIN_LABEL}
+def is_false_domain(host: str, site: str) -> bool:
+    """Whether it is made to be taken for that site. Firms do own their label with a hyphen, or in other countries."""
+    own = site_of(host)
+    is_respelt = _label(own).replace("-", "") != _label(site).replace("-", "")
+    return f".{site}." in f".{host.removesuffix(own)}" or (is_respelt and bool(misspellings(own) & misspellings(site)))
 
 
 def is_named_after(name: str, site: str) -> bool:
     return len(label := site_shape(site)) > 1 and label in _shape(_words(name))
 
 
-def _is_personal(name: str, address: str) -> bool:
-    """Whether the address carries a part of the name, as kit@larsen.example does of Kit Larsen."""
-    user, _, domain = address.rpartition("@")
-    return any(word in user and word not in domain for word in _own_words(name))
-
-
 def is_department(address: str) -> bool:
     return set(_own_words(address.rpartition("@")[0])) <= {"shop", "store"}
 
 
-def may_be_firm(name: str, address: str) -> bool:
-    return is_department(address) or (
-        is_named_after(name, site_of_address(address)) and not _is_personal(name, address)
-    )
-
-
-def are_national_twins(site: str, other: str) -> bool:
-    """As acme.com and acme.co.uk are, which one firm tends to hold."""
-    is_national = any(len(each.rpartition(".")[2]) == 2 for each in (site, other))
-    return is_national and _label(site) == _label(other)
+@lru_cache(maxsize=1024)
+def is_firm(name: str, address: str) -> bool:
+    """It is named after its site, and its address has no other part of the name, as kit@larsen.example has."""
+    user, _, domain = address.rpartition("@")
+    is_personal = any(word in user and word not in domain for word in _own_words(name))
+    return is_named_after(name, site_of(domain)) and not is_personal

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from mailfilter.mail.authentication import Proof, authenticate, server_of
 from mailfilter.mail.extract import Extract
-from mailfilter.mail.sites import site_of, sites_linked
+from mailfilter.mail.names import name_shape
+from mailfilter.mail.sites import site_of, site_of_address, sites_linked
 
 _REWRITTEN_RETURN_PATH = re.compile(r"\bsrs[01][=+-]|\+caf_=", re.I)  # By SRS, or by Gmail.
 
@@ -33,6 +34,12 @@ class Provenance:
         server = server_of(extract.headers.get("authentication-results", ""))
         return cls(extract, [site_of(server)] if server else [])
 
+    def believing(self, authserv_ids: Collection[str]) -> "Provenance":
+        """The same sender, to a judge who believes only these servers."""
+        seen = Provenance(self.extract, authserv_ids)
+        vars(seen).update(vars(self) | vars(seen))  # What has been worked out so far does not rest on proof.
+        return seen
+
     @property
     def domain(self) -> str:
         return self.address.rpartition("@")[2]
@@ -42,11 +49,6 @@ class Provenance:
         return site_of(self.domain)
 
     @cached_property
-    def believed_sites(self) -> list[str]:
-        """Of the servers whose results count."""
-        return sorted(set(map(site_of, self.authserv_ids)))
-
-    @cached_property
     def name(self) -> str:
         return self.extract.sender_name
 
@@ -54,7 +56,7 @@ class Provenance:
     def linked_sites(self) -> frozenset[str]:
         return frozenset(sites_linked(self.extract.links or self.extract.text))
 
-    @cached_property
+    @property
     def seems_forwarded(self) -> bool:
         """By a list or a forwarder, either of which can break DMARC. A stranger can type all of these signs."""
         headers = self.extract.headers
@@ -63,10 +65,19 @@ class Provenance:
         return is_from_list or self.check.is_sealed or _REWRITTEN_RETURN_PATH.search(envelope) is not None
 
     @cached_property
-    def channel(self) -> str:
-        """What a firm's mailings have in common under their many names. Empty if it is sent on someone's behalf."""
-        marks = self.address, self.extract.headers.get("list-id", ""), *self.extract.addresses("reply-to")
-        return "" if self.is_discussion else " ".join(marks)
+    def identity(self) -> str:
+        """Who it is from, as a person would say. A host sends for many under one address, so that alone does not tell.
+
+        A firm's mailings are one sender under all their names, and another than its receipts.
+        """
+        if not self.is_newsletter:
+            return f"{self.address} {name_shape(self.name)}"
+        replies = map(site_of_address, self.extract.addresses("reply-to"))
+        return " ".join([self.address, "bulk", self.extract.headers.get("list-id", ""), *replies])
+
+    @property
+    def is_newsletter(self) -> bool:
+        return is_bulk(self.extract) and not self.is_discussion
 
     @property
     def is_discussion(self) -> bool:

@@ -1,72 +1,63 @@
-"""How much of one message's wording another has. Wording is the words and pairs of words that the author wrote."""
+"""The one measure of likeness: how much of an earlier message's text another message has, from 0 to 1.
+
+No padding lowers it. It is the share of the stretch that is most lacking, so mail that has only the template or the
+footer of the earlier message is not like it.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.spam.features import Slots
+from mailfilter.mail.extract import Extract
+from mailfilter.spam.features import Slots, features, running_text
+from mailfilter.spam.weights import Weights
 
-SAMPLE = 32  # Slots are hashes, so the lowest few are a fair sample.
-SCREENING_SHARE = 0.4
-MAX_PASSING = 8
-FEW_WORDS = 12  # Features: what a name, a number and a date come to.
-NEARLY_ALL = 0.75
+NEAR_COPY = 0.6
+SAMPLE = 12  # Pairs of words from each stretch. The opening is one stretch, and the rest is cut into three.
+STRETCHES = 4
+DISTINCTIVE = 1 / 3
 
-_MARKS = 0xFFFF  # Slots are compared by their remainders, so that the table for it is quick to make.
-
-
-class Wording:
-    def __init__(self, slots: Slots) -> None:
-        self.size = len(slots)
-        self.marks = np.zeros(_MARKS + 1, np.bool_)  # The last is never set, and pads short samples.
-        self.marks[slots % _MARKS] = True
-
-    def has(self, slots: Slots) -> NDArray[np.bool_]:
-        return self.marks.take(slots % _MARKS)
-
-    def overlap(self, slots: Slots) -> "Overlap":
-        shared = int(np.count_nonzero(self.has(slots)))
-        return Overlap(shared, len(slots) - shared, max(0, self.size - shared))
+_MARKS = 1 << 16  # Slots are compared by their remainders, so that the table for it is quick to make.
 
 
-class Overlap(NamedTuple):
-    """Counts of features: of a message, against an earlier one."""
-
-    shared: int
-    lacking: int
-    added: int
-
-    @property
-    def share(self) -> float:
-        """Of the earlier one, which no padding can lower."""
-        return self.shared / max(1, self.shared + self.lacking)
-
-    @property
-    def likeness(self) -> float:
-        """The share of the longer one."""
-        return self.shared / max(1, self.shared + self.lacking, self.shared + self.added)
-
-    @property
-    def distance(self) -> int:
-        return self.lacking + self.added
-
-    @property
-    def is_verbatim(self) -> bool:
-        return max(self.lacking, self.added) < FEW_WORDS and self.shared >= NEARLY_ALL * (self.shared + self.distance)
+def sketch_of(extract: Extract) -> bytes:
+    """All that is needed of the earlier message. Empty if it says too little to tell a copy by."""
+    found, _ = running_text(extract.text.encode())
+    pairs = found.slots[len(found.slots) // 2 + 1 : -1]  # Less the first and the last, which have only one word.
+    if len(pairs) < SAMPLE:
+        return b""
+    rest = pairs[SAMPLE:] if len(pairs) >= STRETCHES * SAMPLE else pairs
+    stretches = pairs[:SAMPLE], *np.array_split(rest, STRETCHES - 1)
+    # Slots are hashes, so the lowest are a fair sample.
+    return np.concatenate([np.resize(np.unique(each), SAMPLE) for each in stretches]).astype("<u4").tobytes()
 
 
-class Screen:
-    """Picks, in one step, the few wordings that are worth comparing with a message."""
+def wording_of(extract: Extract) -> Slots:
+    """All that is needed of the later message. Its `Score` has this too."""
+    return features([extract]).wording(0)
 
-    def __init__(self, wordings: Sequence[Slots]) -> None:
-        self._samples = np.full((SAMPLE, len(wordings)), _MARKS, np.uint16)
-        for column, slots in enumerate(wordings):
-            self._samples[: len(slots), column] = slots[:SAMPLE] % _MARKS
-        self._needed = np.ceil(SCREENING_SHARE * (self._samples < _MARKS).sum(0)).astype(np.uint8)
 
-    def passing(self, wording: Wording) -> list[int]:
-        hits = wording.marks.take(self._samples).sum(0, np.uint8)
-        passed: list[int] = (hits >= self._needed).nonzero()[0].tolist()
-        return sorted(passed, key=hits.item, reverse=True)[:MAX_PASSING]
+def is_distinctive(sketch: bytes, weights: Weights) -> bool:
+    """Whether enough of it is rare in good mail. Or all posts to a list would be like a spam that is only its footer."""
+    return bool(sketch) and weights.is_rare_in_ham(_slots(sketch)).mean() >= DISTINCTIVE
+
+
+def _slots(sketch: bytes) -> Slots:
+    return np.frombuffer(sketch, "<u4").astype(np.intp)
+
+
+class Sketches:
+    """Compares a message with many earlier ones in one step."""
+
+    def __init__(self, sketches: Sequence[bytes]) -> None:
+        self._samples = np.full((STRETCHES * SAMPLE, len(sketches)), _MARKS, np.intp)
+        for column, sketch in enumerate(sketches):
+            if sketch:
+                self._samples[:, column] = _slots(sketch) % _MARKS
+
+    def likeness(self, wording: Slots) -> NDArray[np.float64]:
+        """To each of them, in their order."""
+        marks = np.zeros(_MARKS + 1, np.uint8)  # The last is never set, and fills the empty sketches.
+        marks[wording % _MARKS] = 1
+        return marks.take(self._samples).reshape(STRETCHES, SAMPLE, -1).sum(1, np.uint8).min(0) / SAMPLE

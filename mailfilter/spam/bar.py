@@ -1,86 +1,47 @@
-"""Turns margins into log-odds, so that 0.99 lies just clear of the user's own good mail.
+"""The bar is the margin that earns 0.99. It lies clear of the good senders who look most like spam.
 
-The margin that earns 0.99 is the bar. The constants are fitted to the first days and the full replays of public mail:
-the most spam caught, while at most 0.05% of regular senders' mail is lost and 0.25% of strangers'.
+The constants are fitted to public mail: the most spam caught, while at most 0.25% of good strangers' mail is lost.
 """
 
-import heapq
 import math
+from collections.abc import Sequence
 from statistics import fmean
-from typing import NamedTuple
-
-from mailfilter.spam.caution import caution
-from mailfilter.spam.holdout import Witnesses
-from mailfilter.spam.weights import Reading, Weights
 
 AT_BAR = math.log(0.99 / 0.01)
-HARDEST_SENDERS = 4
-LOWEST_BAR = 0.15  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
-LOG_ODDS_PER_MARGIN = 8.0
-GROWN_LESSONS = 330  # Margins count for less until each label has several times this many.
+HARDEST = 4  # Good senders.
+FOLLOWING = 0.42  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
+LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
+CAUTION = 6.0
+MUCH_SPAM = 200  # Lessons.
 
 
-class SelfTest(NamedTuple):
-    """What the model makes of its witnesses, when each sender is new to it."""
-
-    hardest: float = 0.0  # The margin of the good senders that look most like spam.
-    weak_spam: float = 0.0  # The margin that four fifths of the spam clears.
-    ham: int = 0
-    junked: int = 0
-    spam: int = 0
-    caught: int = 0
+def bar_for(held_out_ham: Sequence[float], ham: int, spam: int) -> float:
+    """From the margins of good senders, each scored as a stranger and less its caution, and the counts of lessons."""
+    hardest = fmean(sorted(held_out_ham)[-HARDEST:] or [0])
+    room = 90 / (ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
+    variety = 1.25 * spam / (spam + MUCH_SPAM)  # The more kinds of spam, the likelier that good mail resembles one.
+    return max(LOWEST, FOLLOWING * hardest + room + variety)
 
 
-class Scale(NamedTuple):
-    bar: float
-    spam_lessons: int
-    slope: float
+def caution(familiarity: float, spam_lessons: int) -> float:
+    """What is added to the bar for mail whose headers and route are partly those of good mail.
 
-    @classmethod
-    def of(cls, test: SelfTest, ham: int, spam: int) -> "Scale":
-        # The less good mail there is, the further beyond its hardest the next may lie.
-        clear = 1.25 * test.hardest - 0.24 + 10.9 / math.sqrt(ham + 1)
-        # And the likelier that it holds no hard kind at all, such as newsletters.
-        clear = max(clear, 0.6 / (1 + ham / 400), LOWEST_BAR)
-        # The more kinds of spam there are, the likelier that new good mail resembles one.
-        clear += 0.24 * spam / (spam + 200)
-        # In a grown model, good mail that stands above this is nearly always spam with the wrong label.
-        highest = max(0.58 + 95 / (min(spam, 2.5 * ham) + 1), test.weak_spam / 2)
-        # Where spam stands far out, boldness gains nothing. That may be one flood, so it counts only so far.
-        spare = min(0.3 * test.weak_spam, 0.8)
-        return cls(max(min(clear, highest), spare), spam, slope(ham, spam))
-
-    def log_odds(self, reading: Reading) -> float:
-        """Nothing changes sides. Short of the bar, it keeps to the slope as far as it can: that ranks best."""
-        margin = reading.margin
-        if margin <= 0:
-            return self.slope * margin
-        bar = self.bar + caution(reading.envelope, self.spam_lessons)
-        if margin >= bar:
-            return AT_BAR + self.slope * (margin - bar)
-        short = AT_BAR * math.tanh(self.slope * margin / AT_BAR)
-        return short + (AT_BAR - short) * (margin / bar) ** 4
-
-
-def self_test(weights: Weights, witnesses: Witnesses) -> SelfTest:
-    if not all(weights.lessons):
-        return SelfTest()
-
-    def clearance(reading: Reading) -> float:
-        return reading.margin - caution(reading.envelope, weights.lessons[1])
-
-    senders = list(witnesses.hear(weights, is_spam=False))
-    ham = [reading for sender in senders for reading in sender]
-    spam = [reading for sender in witnesses.hear(weights, is_spam=True) for reading in sender]
-    hardest = heapq.nlargest(HARDEST_SENDERS, (max(map(clearance, sender)) for sender in senders))
-    weak_spam = sorted(map(clearance, spam))[len(spam) // 5] if spam else 0.0
-    test = SelfTest(fmean(hardest) if hardest else math.inf, weak_spam)
-    scale = Scale.of(test, *weights.lessons)
-    junked, caught = (sum(scale.log_odds(reading) >= AT_BAR for reading in side) for side in (ham, spam))
-    return test._replace(ham=len(ham), junked=junked, spam=len(spam), caught=caught)
+    Among few spam, one that came through a list or a forwarder taints all mail that comes that way.
+    """
+    return CAUTION * math.exp(-spam_lessons / MUCH_SPAM) * familiarity
 
 
 def slope(ham: int, spam: int) -> float:
-    """Log-odds for each unit of margin, away from the bar."""
+    """Log-odds for each unit of margin, away from the bar. A young model's margins count for less."""
     fewest = min(ham, spam)
-    return LOG_ODDS_PER_MARGIN * math.pow(fewest / (fewest + GROWN_LESSONS), 0.25)
+    return 8 * math.pow(fewest / (fewest + 330), 0.25)
+
+
+def log_odds(margin: float, bar: float, slope: float) -> float:
+    """A margin of 0 is even odds. Short of the bar this keeps to the slope as far as it can, which ranks best."""
+    if margin <= 0:
+        return slope * margin
+    if margin >= bar:
+        return AT_BAR + slope * (margin - bar)
+    short = AT_BAR * math.tanh(slope * margin / AT_BAR)
+    return short + (AT_BAR - short) * (margin / bar) ** 4

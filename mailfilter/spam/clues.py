@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from mailfilter.mail.extract import Extract
 from mailfilter.spam.clue_names import clue_name
-from mailfilter.spam.features import PARTS, SLOT_BITS, SLOTS, occurrences
+from mailfilter.spam.features import PARTS, SLOT_BITS, SLOTS, features, occurrences
 from mailfilter.spam.model import SpamModel
 
 Clue = tuple[str, float]
@@ -19,7 +20,10 @@ _PLAIN_WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
 
 def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
     """Strongest first. Each feature's evidence goes to the word where it stands, so the clues add up to the score."""
-    judged, evidence = model.evidence(extract)
+    [score] = model.scores([extract])
+    judged = replace(extract, text=score.passage or extract.text)
+    evidence = model.weights.evidence(features([judged]))
+    evidence += (score.words - evidence.sum()) * np.abs(evidence) / (np.abs(evidence).sum() or 1)  # A passage's share.
     places = occurrences([judged])
     _, feature_at, repeats = np.unique(np.concatenate([found.keys for found in places]), False, True, True)
     shares = iter((evidence / repeats)[feature_at].tolist())
@@ -30,10 +34,11 @@ def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
         for index, part, share in zip(nearest, (found.keys >> SLOT_BITS).tolist(), shares, strict=False):
             if share:
                 by_word[part, words[index][0]] += share
-    weights: defaultdict[str, float] = defaultdict(float)
+    weights = defaultdict(float, {f"[{fact}]": weight for fact, weight in model.weighed_facts(score.sender).items()})
     for (part, word), share in by_word.items():
         weights[clue_name(PARTS[part], word.decode(errors="replace").lower(), judged)] += share
-    return sorted(weights.items(), key=lambda clue: -abs(clue[1]))
+    scale = score.log_odds / (score.margin or 1)
+    return sorted(((name, scale * weight) for name, weight in weights.items()), key=lambda clue: -abs(clue[1]))
 
 
 def telling_words(model: SpamModel, extracts: Sequence[Extract], count: int) -> tuple[list[Clue], list[Clue]]:
@@ -44,7 +49,7 @@ def telling_words(model: SpamModel, extracts: Sequence[Extract], count: int) -> 
     # A slot stands for every word with the same start, so a rare word may look as telling as a common one.
     vocabulary = " ".join(word for word, times in seen.items() if times > len(extracts) // 100)
     found = occurrences([Extract("", text=vocabulary)])[0]
-    ham, spam = model.counts((found.keys & (SLOTS - 1)).astype(np.intp))
+    ham, spam = model.weights.counts((found.keys & (SLOTS - 1)).astype(np.intp))
     ratios = dict(zip(np.asarray(found.starts).tolist(), np.log((spam + 1) / (ham + 1)).tolist(), strict=True))
     in_text = _WORD.finditer(found.text)
     ranked = sorted(((word[0].decode(), ratios.get(word.start(), 0.0)) for word in in_text), key=lambda clue: clue[1])

@@ -66,14 +66,9 @@ class Features(NamedTuple):
         return self.edges[:: len(PARTS)]
 
     def wording(self, message: int) -> Slots:
-        """The slots of what the author wrote: text and links."""
+        """The slots of its subject and text."""
         first = message * len(PARTS)
-        return self.slots[self.edges[first] : self.edges[first + 2]]
-
-    def envelope(self, message: int) -> slice:
-        """Where the features of how it was sent lie: headers and route."""
-        first = message * len(PARTS)
-        return slice(self.edges[first + 2], self.edges[first + 4])
+        return self.slots[self.edges[first] : self.edges[first + 1]]
 
 
 class Occurrences(NamedTuple):

@@ -1,55 +1,80 @@
-"""A bounded sample of the latest lessons, on which the spam model is tested."""
+"""A bounded sample of the lessons, one for each sending site. It gives the facts their weights, and sets the bar."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract
-from mailfilter.spam.weights import Reading, Weights
+from mailfilter.mail.provenance import Provenance
+from mailfilter.mail.sites import site_of_address
+from mailfilter.senders.facts import facts_of, log_ratio
+from mailfilter.spam.bar import bar_for, caution
+from mailfilter.spam.weights import Weights
 
 # Mail that was merely left alone is taught only if it looked good already, so it must not crowd out the rest.
-SEATS = {"ham": 150, "left alone": 50, "spam": 50}
-SENIOR_SPAM = 25  # These keep their seats, or one flood would be all that is left to test on.
-MAX_HELD_OUT = 0.2  # Of a label's lessons, at one time. Without more, it would be another model that is tested.
+SIZES = {"ham": 250, "left alone": 50, "spam": 100}
+OLDEST_KEPT = 25  # Or a flood that is taken back would leave nothing to test on.
+FACTS_SHARE = 0.1  # Margin for each unit of a fact's log-likelihood ratio. Facts overlap, and would drown the words.
 
 
-class Witnesses:
+class SelfTest(NamedTuple):
+    """What the model makes of the sample, with each message scored as if it had not been taught."""
+
+    bar: float
+    fact_weights: dict[str, float]
+    ham: int = 0
+    junked: int = 0
+    spam: int = 0
+    caught: int = 0
+
+
+class Holdout:
     def __init__(self, state: dict[str, Any] | None = None) -> None:
-        self._benches = msgspec.convert(state or {bench: {} for bench in SEATS}, dict[str, dict[str, Extract]])
+        self._groups = msgspec.convert(state or {name: {} for name in SIZES}, dict[str, dict[str, Extract]])
 
     def state(self) -> dict[str, Any]:
-        return self._benches
+        return self._groups
 
-    def apply(self, changes: Sequence[Change], near_misses: Container[int]) -> None:
-        """Once its seats are taken, only ham that was hard to tell is of interest."""
-        for number, lesson, taken_back in changes:
-            name = _bench_for(lesson)
-            bench = self._benches[name]
-            if taken_back:
-                bench.pop(lesson.extract.key, None)
-            elif len(bench) < SEATS[name]:
-                bench[lesson.extract.key] = lesson.extract
-            elif name == "spam" or number in near_misses:
-                del bench[next(islice(bench, SENIOR_SPAM if name == "spam" else 0, None))]
-                bench[lesson.extract.key] = lesson.extract
+    def apply(self, changes: Sequence[Change]) -> None:
+        for _, lesson, taken_back in changes:
+            name, mail = _group_of(lesson), lesson.extract
+            group, site = self._groups[name], site_of_address(mail.sender) or mail.key
+            if site in group:
+                if taken_back and group[site].key == mail.key:
+                    del group[site]
+            elif not taken_back:
+                group[site] = mail
+                if len(group) > SIZES[name]:
+                    del group[next(islice(group, OLDEST_KEPT, None))]
 
-    def hear(self, weights: Weights, is_spam: bool) -> Iterator[list[Reading]]:
-        """Each sender's witnesses, read as if they came from a stranger."""
-        seated = self._benches["spam"] if is_spam else self._benches["ham"] | self._benches["left alone"]
-        by_sender: defaultdict[str, list[Extract]] = defaultdict(list)
-        for extract in seated.values():
-            by_sender[extract.sender or extract.key].append(extract)
-        most = max(1, int(MAX_HELD_OUT * weights.lessons[is_spam]))
-        for extracts in by_sender.values():
-            for start in range(0, len(extracts), most):
-                yield weights.read_as_new(extracts[start : start + most], is_spam)
+    def test(self, weights: Weights) -> SelfTest:
+        sides = [*(self._groups["left alone"] | self._groups["ham"]).values()], [*self._groups["spam"].values()]
+        facts = [[facts_of(Provenance.as_claimed(mail)) for mail in side] for side in sides]
+        ham, spam = (Counter(fact for some in side for fact in some) for side in facts)
+
+        def weight(fact: str, less_ham: int = 0, less_spam: int = 0) -> float:
+            totals = len(sides[0]) - less_ham, len(sides[1]) - less_spam
+            return FACTS_SHARE * log_ratio(ham[fact] - less_ham, spam[fact] - less_spam, *totals)
+
+        def margins(is_spam: bool) -> list[float]:
+            others = {fact: weight(fact, not is_spam, is_spam) for fact in (spam if is_spam else ham)}
+            return [
+                reading.margin + sum(map(others.__getitem__, own)) - caution(reading.familiarity, weights.lessons[1])
+                for reading, own in zip(weights.read_as_new(sides[is_spam], is_spam), facts[is_spam], strict=True)
+            ]
+
+        good, bad = margins(is_spam=False), margins(is_spam=True)
+        bar = bar_for(good, *weights.lessons)
+        junked, caught = (sum(margin >= bar for margin in side) for side in (good, bad))
+        fact_weights = {fact: weight(fact) for fact in sorted(ham | spam)}
+        return SelfTest(bar, fact_weights, len(good), junked, len(bad), caught)
 
 
-def _bench_for(lesson: Lesson) -> str:
+def _group_of(lesson: Lesson) -> str:
     if lesson.label is Label.SPAM:
         return "spam"
     return "left alone" if lesson.origin.is_silence else "ham"

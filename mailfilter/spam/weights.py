@@ -5,17 +5,17 @@ Counts are taken back exactly. So is a correction, but for rounding: the size of
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.lesson import Change, Label, Origin
+from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract
-from mailfilter.spam.features import BATCH, SLOTS, Features, Slots, Values, features
-from mailfilter.spam.passages import worst_reading
+from mailfilter.spam.features import BATCH, PARTS, SLOTS, Features, Slots, Values, features
 
 SMOOTHING = 0.08
 COUNTS_WEIGHT = 0.6
@@ -25,18 +25,21 @@ STEP = 5.0
 SLIP_MARGIN = -0.35  # A lesson further than this on the wrong side is more and more likely a mistake.
 SLIP_DECAY = 8.0
 DOUBTING_LESSONS = 40  # A model with fewer of either label is in no position to doubt a lesson.
-MAX_RESCUE_STEP = 4.0
-SAMPLED_SLOTS = 1000
+RARE = 0.005  # Of the lessons. Not 0, since words share their slots with others.
 
 _CELL = np.dtype([("ham", np.uint16), ("spam", np.uint16), ("correction", np.float32)])
 Cells = NDArray[np.void]
 
+# Sums over the parts of a message: the whole, and all that is beside its text.
+_ENVELOPE = np.isin(PARTS, ["header", "route"])
+_SUMS = np.array([np.ones(len(PARTS)), np.isin(PARTS, ["link", "form"]) | _ENVELOPE]).T
+
 
 class Reading(NamedTuple):
     margin: float
+    beside_text: float  # The part of it that comes from headers, route, links and form.
+    familiarity: float  # How much of its headers and route speaks for good mail, whatever else they say.
     wording: Slots
-    envelope: Values  # The evidence of each feature of the headers and the route.
-    passage: str = ""  # If there is one, the margin is that of the message with this for its text.
 
 
 class Weights:
@@ -51,21 +54,17 @@ class Weights:
 
     def read(self, extracts: Sequence[Extract]) -> Iterator[Reading]:
         for start in range(0, len(extracts), BATCH):
-            found = features(batch := extracts[start : start + BATCH])
-            yield from self._readings(batch, found, self.evidence(found))
+            found = features(extracts[start : start + BATCH])
+            yield from _readings(found, self.evidence(found))
 
-    def read_as_new(self, lessons: Sequence[Extract], is_spam: bool) -> list[Reading]:
-        """Read standing lessons as if none of them had been taught."""
-        found = [features([extract]) for extract in lessons]
-        touched = np.concatenate([each.slots for each in found])
-        before = self._table.take(touched), self.lessons.copy()
-        try:
-            for extract, each in zip(lessons, found, strict=True):
-                self._subtract(is_spam, self._steps.get(extract.key, 0.0), each.slots, each.values)
-            pairs = zip(lessons, found, strict=True)
-            return [self._readings([extract], each, self.evidence(each))[0] for extract, each in pairs]
-        finally:
-            self._table[touched], self.lessons = before
+    def read_as_new(self, lessons: Sequence[Extract], is_spam: bool) -> Iterator[Reading]:
+        """Read each of these standing lessons as if it alone had not been taught."""
+        others = [self.lessons[0] - (not is_spam), self.lessons[1] - is_spam]
+        for start in range(0, len(lessons), BATCH):
+            found = features(batch := lessons[start : start + BATCH])
+            steps = np.repeat([self._steps.get(each.key, 0.0) for each in batch], np.diff(found.bounds))
+            cells = _less(self._cells(found.slots), is_spam, steps * found.values)
+            yield from _readings(found, _margins(cells, found.values, others))
 
     def margins_without(self, extracts: Sequence[Extract]) -> list[float]:
         """As if those of them that were near misses had not been taught. The others changed little."""
@@ -79,35 +78,19 @@ class Weights:
         finally:
             self._table[touched], self.lessons = before
 
-    def read_with_and_without(self, extract: Extract, wordings: Mapping[str, Slots]) -> list[Reading]:
-        """The second is roughly as if some spam lessons, by key, had not been taught. Only their wording is known."""
-        found = features([extract])
-        cells = self._cells(found.slots)
-        is_wording = np.isin(found.slots, found.wording(0))
-        for key in sorted(wordings.keys() & self._steps.keys()):
-            is_shared = (cells["spam"] > 0) & (~is_wording | np.isin(found.slots, wordings[key]))
-            cells["correction"] -= self._steps[key] * found.values * is_shared
-            cells["spam"] -= is_shared
-        evidences = self.evidence(found), self._margins(cells, found.values)
-        return [Reading(float(each.sum()), found.wording(0), each[found.envelope(0)]) for each in evidences]
-
     def evidence(self, found: Features) -> Values:
         """What each feature adds to the margin."""
-        return self._margins(self._cells(found.slots), found.values)
+        return _margins(self._cells(found.slots), found.values, self.lessons)
 
     def counts(self, slots: Slots) -> tuple[Values, Values]:
         """In how many ham and spam lessons each slot was seen, as if there were equally many of both."""
-        cells, balance = self._cells(slots), self._balance()
+        cells, balance = self._cells(slots), _balance(self.lessons)
         return cells["ham"] / np.float32(balance), cells["spam"] * np.float32(balance)
 
-    def unseen_in_ham(self, slots: Slots) -> NDArray[np.bool_]:
-        """A word that no ham has still shares its slot with others, as often as any slot does."""
-        by_collision = np.sort(self._table[:SAMPLED_SLOTS].view(_CELL)["ham"])[SAMPLED_SLOTS // 2]
-        return self._cells(slots)["ham"] <= int(by_collision)
+    def is_rare_in_ham(self, slots: Slots) -> NDArray[np.bool_]:
+        return self._cells(slots)["ham"] <= RARE * self.lessons[0]
 
-    def apply(self, changes: Sequence[Change]) -> set[int]:
-        """Returns the numbers of the lessons that were near misses."""
-        near_misses = set()
+    def apply(self, changes: Sequence[Change]) -> None:
         for start in range(0, len(changes), BATCH):
             batch = changes[start : start + BATCH]
             found = features([change.lesson.extract for change in batch])
@@ -116,9 +99,8 @@ class Weights:
                 if change.taken_back:
                     step = self._steps.pop(change.lesson.extract.key, 0.0)
                     self._subtract(change.lesson.label is Label.SPAM, step, slots, values)
-                elif self._learn(change, slots, values) < 1:
-                    near_misses.add(change.number)
-        return near_misses
+                else:
+                    self._learn(change.lesson, slots, values)
 
     def count(self, extracts: Sequence[Extract], is_spam: bool) -> None:
         """Learn with no corrections: plain naive Bayes, which ranks worse but is not bent by a few wrong labels."""
@@ -128,70 +110,70 @@ class Weights:
                 self._table.view(_CELL)["spam" if is_spam else "ham"][found.slots[first:last]] += 1
         self.lessons[is_spam] += len(extracts)
 
-    def _readings(self, extracts: Sequence[Extract], found: Features, evidence: Values) -> list[Reading]:
-        by_part = np.add.reduceat(evidence, found.edges[:-1]).reshape(len(extracts), -1).tolist()
-        readings = []
-        for index, extract in enumerate(extracts):
-            envelope = evidence[found.envelope(index)]
-            margin, passage = worst_reading(extract, by_part[index], envelope, self.lessons[1], self.evidence)
-            readings.append(Reading(margin, found.wording(index), envelope, passage))
-        return readings
-
-    def _learn(self, change: Change, slots: Slots, values: Values) -> float:
-        """Returns how far on the right side the lesson was."""
-        is_spam = change.lesson.label is Label.SPAM
+    def _learn(self, lesson: Lesson, slots: Slots, values: Values) -> None:
+        is_spam = lesson.label is Label.SPAM
         sign = 1 if is_spam else -1
         cells = self._cells(slots)
-        margin = sign * float(self._margins(cells, values).sum())
+        margin = sign * float(_margins(cells, values, self.lessons).sum())
         if margin < 1:
-            step = _step(margin, min(self.lessons))
-            if change.lesson.origin is Origin.RESCUED:  # Believing a wrong rescue loses no mail.
-                step = max(step, min(STEP * (1 - margin), MAX_RESCUE_STEP))
-            self._steps[change.lesson.extract.key] = sign * step
-            cells["correction"] += sign * step * values
+            step = self._steps[lesson.extract.key] = sign * _step(margin, min(self.lessons))
+            cells["correction"] += step * values
         cells["spam" if is_spam else "ham"] += 1
         self._table[slots] = cells.view(np.uint64)
         self.lessons[is_spam] += 1
-        return margin
 
     def _subtract(self, is_spam: bool, step: float, slots: Slots, values: Values) -> None:
-        cells = self._cells(slots)
-        cells["correction"] -= step * values
-        cells["spam" if is_spam else "ham"] -= 1
-        cells["correction"][(cells["ham"] | cells["spam"]) == 0] = 0  # Rounding leaves no trace of forgotten mail.
-        self._table[slots] = cells.view(np.uint64)
+        self._table[slots] = _less(self._cells(slots), is_spam, step * values).view(np.uint64)
         self.lessons[is_spam] -= 1
 
     def _cells(self, slots: Slots) -> Cells:
         return self._table.take(slots).view(_CELL)
 
-    def _balance(self) -> float:
-        return math.sqrt((self.lessons[0] + 1) / (self.lessons[1] + 1))
 
-    def _margins(self, cells: Cells, values: Values) -> Values:
-        """values * (counts_weight * values * ratio + correction * (|ratio| + NEUTRAL_PULL) / sqrt(seen + 2))
+def _readings(found: Features, evidence: Values) -> Iterator[Reading]:
+    starts = np.array(found.edges[:-1])
+    sums = np.add.reduceat(evidence, starts).reshape(-1, len(PARTS)) @ _SUMS
+    good = np.add.reduceat(np.minimum(evidence, 0), starts).reshape(-1, len(PARTS)) @ _ENVELOPE
+    for index, ((margin, beside_text), in_envelope) in enumerate(zip(sums.tolist(), good.tolist(), strict=True)):
+        yield Reading(margin, beside_text, -in_envelope, found.wording(index))
 
-        A correction acts most through features that are rare and one-sided. Written in place, for speed.
-        """
-        ham, spam = cells["ham"].astype(np.float32), cells["spam"].astype(np.float32)
-        seen = ham + spam
-        seen += 2
-        balance = self._balance()
-        ham /= balance
-        ham += SMOOTHING
-        spam *= balance
-        spam += SMOOTHING
-        spam /= ham
-        ratio = np.log(spam, out=spam)
-        margins = np.abs(ratio, out=ham)
-        margins += NEUTRAL_PULL
-        margins /= np.sqrt(seen, out=seen)
-        margins *= cells["correction"]
-        ratio *= values
-        ratio *= COUNTS_WEIGHT + YOUNG_COUNTS_WEIGHT / (1 + sum(self.lessons) / 50)
-        margins += ratio
-        margins *= values
-        return margins
+
+def _less(cells: Cells, is_spam: bool, corrections: Values) -> Cells:
+    """Take one lesson out of the cells of its features."""
+    cells["correction"] -= corrections
+    cells["spam" if is_spam else "ham"] -= 1
+    cells["correction"][(cells["ham"] | cells["spam"]) == 0] = 0  # Rounding leaves no trace of forgotten mail.
+    return cells
+
+
+def _balance(lessons: Sequence[int]) -> float:
+    return math.sqrt((lessons[0] + 1) / (lessons[1] + 1))
+
+
+def _margins(cells: Cells, values: Values, lessons: Sequence[int]) -> Values:
+    """values * (counts_weight * values * ratio + correction * (|ratio| + NEUTRAL_PULL) / sqrt(seen + 2))
+
+    A correction acts most through features that are rare and one-sided. Written in place, for speed.
+    """
+    ham, spam = cells["ham"].astype(np.float32), cells["spam"].astype(np.float32)
+    seen = ham + spam
+    seen += 2
+    balance = _balance(lessons)
+    ham /= balance
+    ham += SMOOTHING
+    spam *= balance
+    spam += SMOOTHING
+    spam /= ham
+    ratio = np.log(spam, out=spam)
+    margins = np.abs(ratio, out=ham)
+    margins += NEUTRAL_PULL
+    margins /= np.sqrt(seen, out=seen)
+    margins *= cells["correction"]
+    ratio *= values
+    ratio *= COUNTS_WEIGHT + YOUNG_COUNTS_WEIGHT / (1 + sum(lessons) / 50)
+    margins += ratio
+    margins *= values
+    return margins
 
 
 def _step(margin: float, fewest_lessons: int) -> float:

@@ -56,7 +56,7 @@ def _held_out_margins(sides: Sequence[Sequence[Extract]]) -> list[dict[str, floa
     for is_spam, side in enumerate(sides):
         weights.count(side, bool(is_spam))
     return [
-        {mail.key: weights.read_as_new([mail], bool(is_spam))[0].margin for mail in side}
+        {mail.key: each.margin for mail, each in zip(side, weights.read_as_new(side, bool(is_spam)), strict=True)}
         for is_spam, side in enumerate(sides)
     ]
 

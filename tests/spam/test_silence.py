@@ -3,10 +3,10 @@
 import random
 
 import pytest
+from mailfilter.spam.implicit_ham import PACE, START, Silence
 
 from mailfilter.lesson import Change, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
-from mailfilter.spam.implicit_ham import PACE, START, Silence
 
 
 def changes(first, count, label=Label.HAM, origin=Origin.KEPT):

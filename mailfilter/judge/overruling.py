@@ -1,0 +1,128 @@
+"""What may overrule the sum: one ordered table, in which the first row that applies decides.
+
+Each row needs proof, or the user's own word. Whatever a stranger can type has only its weight in the sum.
+"""
+
+from itertools import takewhile
+
+from mailfilter.judge.case import Case
+from mailfilter.judge.terms import BOUNDED, Force, Reason, Term
+from mailfilter.senders.acquaintance import REGULAR
+from mailfilter.senders.corrections import Correction
+from mailfilter.senders.likeness import is_distinctive
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"  # SpamAssassin's test for any filter.
+VERBATIM = 0.8  # Proven mail from one site shares its template, so a near-copy there needs this likeness.
+
+
+def _test_spam(case: Case) -> Term | None:
+    return Term(Reason.GTUBE, BOUNDED, Force.CERTAINTY) if GTUBE in case.sender.extract.text else None
+
+
+def _listed(case: Case) -> Term | None:
+    """An allowed sender must not fail the checks. If the entry covers the user too, it must pass them."""
+    sender = case.sender
+    for allow, block in case.lists:
+        if allow.match(sender.address) and not sender.has_failed:
+            users = (*case.own_addresses, *sender.extract.addresses("to"))
+            if sender.is_proven or not any(each.endswith(f"@{sender.domain}") and allow.match(each) for each in users):
+                return Term(Reason.ALLOWED, -BOUNDED, Force.CERTAINTY)
+        if block.match(sender.address):
+            return Term(Reason.BLOCKED, BOUNDED, Force.CERTAINTY)
+    return None
+
+
+def _corrected_itself(case: Case) -> Term | None:
+    itself = next((each for each in case.corrections if each.key == case.sender.extract.key), None)
+    return _following(itself, case) if itself else None
+
+
+def _reported_sender(case: Case) -> Term | None:
+    """One report ends a newsletter. Anyone else takes two, and more than the user keeps of their mail."""
+    if not case.is_reported or not case.sender.address or case.sender.is_bounce:
+        return None
+    since_rescue = takewhile(lambda each: each.is_spam, filter(case.is_reached_by, case.corrections))
+    reports = [each for each in since_rescue if not each.is_shared]
+    if case.sender.is_newsletter and any(_is_no_forgery_of(case, each) for each in reports):
+        return Term(Reason.JUNKED_NEWSLETTER, BOUNDED, Force.VERDICT, taught_at=reports[0].taught_at)
+    if len(reports) > max(1, case.kept) and case.sender.address not in case.own_addresses:
+        return Term(Reason.JUNKED_SENDER, BOUNDED, Force.VERDICT, taught_at=reports[0].taught_at)
+    return None
+
+
+def _correspondent(case: Case) -> Term | None:
+    if case.is_written_to and case.sender.is_proven and not case.is_reported:
+        return Term(Reason.REPLY if case.is_answer else Reason.CORRESPONDENT, -BOUNDED, Force.CERTAINTY)
+    return None
+
+
+def _rescued_sender(case: Case) -> Term | None:
+    """It must be as well proven as the message that was rescued. The user's own address must be proven."""
+    sender = case.sender
+    is_anybody = not sender.address or (sender.address in case.own_addresses and not sender.is_proven)
+    return _following(case.latest, case) if case.latest and not case.is_reported and not is_anybody else None
+
+
+def _near_copy(case: Case) -> Term | None:
+    reports = (found for each in case.experiences for found in each.corrections.reports_like(case.score.wording))
+    return next((_following(report, case) for report, likeness in reports if _is_copy(case, report, likeness)), None)
+
+
+def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
+    sender = case.sender
+    if report.site == sender.site and (not case.is_reached_by(report) or (sender.is_proven and likeness < VERBATIM)):
+        return False
+    # Someone whom the user knows may be quoting the spam, or be the firm that it imitated. And all bounces read alike.
+    if case.kept or case.is_written_to or (case.is_answer and sender.is_bounce):
+        return report.identity == sender.identity and _is_no_forgery_of(case, report)
+    # To have good mail's words is the point of posing.
+    return bool(case.pose) or report.identity == sender.identity or is_distinctive(report.sketch, case.model.spam.weights)
+
+
+def _forgery(case: Case) -> Term | None:
+    """It bears a firm's name, and its domain is made to deceive or plainly did not send it."""
+    pose, sender = case.pose, case.sender
+    if pose and pose.has_its_name and (pose.has_false_domain or (sender.has_failed and not sender.seems_forwarded)):
+        return Term(Reason.FORGED_SENDER, BOUNDED, Force.VERDICT, pose.site)
+    return None
+
+
+def _proven_regular(case: Case) -> Term | None:
+    """Such a sender may forward a spam, or write like one, and is then unsure."""
+    if case.kept >= REGULAR and case.sender.is_proven and not case.is_reported:
+        return Term(Reason.REGULAR_SENDER, -BOUNDED, Force.DOUBT, case.sender.site)
+    return None
+
+
+ROWS = (
+    _test_spam,
+    _listed,
+    _corrected_itself,
+    _reported_sender,
+    _correspondent,
+    _rescued_sender,
+    _near_copy,
+    _forgery,
+    _proven_regular,
+)
+
+
+def overruling(case: Case) -> Term | None:
+    for row in ROWS:
+        if term := row(case):
+            return term
+    return None
+
+
+def _is_no_forgery_of(case: Case, report: Correction) -> bool:
+    """Where nothing is proven, a strange link may be all that set a forgery apart from this message."""
+    return case.sender.is_proven or report.linked_sites <= case.sender.linked_sites | {case.sender.site}
+
+
+def _following(correction: Correction, case: Case) -> Term:
+    if correction.is_shared:
+        reason = Reason.REPORTED_BY_OTHERS if correction.is_spam else Reason.RESCUED_BY_OTHERS
+    else:
+        reason = Reason.NEAR_COPY if correction.is_spam else Reason.RESCUED_SENDER
+    force = Force.CERTAINTY if reason is Reason.RESCUED_SENDER and case.sender.is_proven else Force.VERDICT
+    return Term(reason, BOUNDED if correction.is_spam else -BOUNDED, force, taught_at=correction.taught_at)

@@ -1,0 +1,119 @@
+"""Whom the user knows: whose mail they keep, whom they write to, and the firms that a stranger might pose as."""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from mailfilter.mail import names
+from mailfilter.mail.addresses import addresses_in
+from mailfilter.mail.extract import Extract
+from mailfilter.mail.provenance import Provenance
+from mailfilter.senders.facts import log_ratio
+
+REGULAR = 3  # Kept messages. One or two may be spam that the user left lying.
+RECENT = 200  # Lessons of each label, from which a standing gets its weight.
+
+
+class Standing(StrEnum):
+    NEW = "new"
+    KEPT = "kept"
+    POSING = "posing"
+
+
+class Pose(NamedTuple):
+    """How a stranger's mail passes for that of a firm whose mail the user keeps."""
+
+    site: str  # The firm's.
+    has_its_name: bool
+    has_false_domain: bool  # Misspelt, or with the firm's whole domain in front of another.
+
+
+class Acquaintance:
+    def __init__(self, state: dict[str, Any] | None = None) -> None:
+        state = state or {}
+        self._counts: dict[int, int] = state.get("counts", {})  # Of small statements, by their hashes.
+        self._firms: dict[str, list[str]] = state.get("firms", {})  # Sites, by each near spelling of their label.
+        self._standings: list[dict[int, str]] = state.get("standings", [{}, {}])  # When each ham and spam was taught.
+        self._weights: dict[str, float] = {}  # Made when they are next needed.
+
+    def state(self) -> dict[str, Any]:
+        return {"counts": self._counts, "firms": self._firms, "standings": self._standings}
+
+    def note_sent(self, sent: Extract, times: int) -> None:
+        for address in sent.addresses("to", "cc"):
+            if address != sent.sender:
+                self._add(f"to {address}", times)
+        for own in sent.message_ids("message-id"):
+            self._add(f"id {own}", times)
+
+    def note_received(self, sender: Provenance, is_spam: bool, times: int) -> None:
+        recent, key = self._standings[is_spam], xxh3_64_intdigest(sender.extract.key.encode())
+        self._weights = {}
+        if times < 0:
+            recent.pop(key, None)
+        else:
+            recent[key] = Standing.KEPT if self.kept(sender) else Standing.POSING if self.pose(sender) else Standing.NEW
+            if len(recent) > RECENT:
+                del recent[next(iter(recent))]
+        if not is_spam:
+            self._note_kept(sender, times)
+
+    def kept(self, sender: Provenance) -> int:
+        """How many of this sender's messages the user keeps."""
+        return self._count(f"kept {sender.identity}")
+
+    def keeps_mail_of(self, address: str) -> bool:
+        return self._count(f"from {address}") > 0
+
+    def writes_to(self, address: str) -> bool:
+        return self._count(f"to {address}") > 0
+
+    def is_answered_by(self, sender: Provenance) -> bool:
+        """Whether it names a message of the user's. A bounce may name just the recipient who could not be reached."""
+        parents = sender.extract.message_ids("in-reply-to", "references")
+        named = addresses_in(sender.extract.text) if sender.is_bounce else ()
+        return any(self._count(f"id {parent}") for parent in parents) or any(map(self.writes_to, named))
+
+    def pose(self, sender: Provenance) -> Pose | None:
+        if not self._firms or self._count(f"site {sender.site}"):
+            return None
+        claimed = names.shapes_claimed(sender.name)
+        spellings = [*claimed, *sorted(names.misspellings(sender.site)), *names.shapes_in_front(sender.domain)]
+        for site in (site for spelling in spellings for site in self._firms.get(spelling, ())):
+            has_its_name = names.site_shape(site) in claimed
+            if names.is_false_domain(sender.domain, site):
+                return Pose(site, has_its_name, has_false_domain=True)
+            # Firms themselves send from the like of acme-mail.example and acme.helpdesk.example.
+            if has_its_name and not names.is_named_after(sender.domain, site):
+                return Pose(site, has_its_name, has_false_domain=False)
+        return None
+
+    def weight(self, standing: Standing) -> float:
+        """Its log-likelihood ratio, over that of a new sender: the bar is set for those."""
+        if not self._weights:
+            ham, spam = (Counter(recent.values()) for recent in self._standings)
+            self._weights = {each: log_ratio(ham[each], spam[each], ham.total(), spam.total()) for each in Standing}
+        return self._weights[standing] - self._weights[Standing.NEW]
+
+    def _note_kept(self, sender: Provenance, times: int) -> None:
+        for statement in f"kept {sender.identity}", f"from {sender.address}", f"site {sender.site}":
+            self._add(statement, times)
+        if not names.is_firm(sender.name, sender.address):
+            return
+        count = self._add(f"firm {sender.site}", times)
+        if max(count, count - times) == REGULAR:  # It has just become a regular, or ceased to be one.
+            for spelling in sorted(names.misspellings(sender.site)):
+                if sites := sorted({sender.site}.symmetric_difference(self._firms.pop(spelling, ()))):
+                    self._firms[spelling] = sites
+
+    def _count(self, statement: str) -> int:
+        return self._counts.get(xxh3_64_intdigest(statement.encode()), 0)
+
+    def _add(self, statement: str, times: int) -> int:
+        """Returns the new count."""
+        key = xxh3_64_intdigest(statement.encode())
+        if count := self._counts.pop(key, 0) + times:
+            self._counts[key] = count
+        return count
