@@ -15,8 +15,8 @@ from mailfilter.judge import Judgement, Policy, Reason, Verdict, is_trained
 from mailfilter.judge.model import Model
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
-from mailfilter.spam.holdout import SelfTest
 from mailfilter.spam.clues import Clue, spam_clues, telling_words
+from mailfilter.spam.holdout import SelfTest
 from mailfilter.spam.model import Score
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer, model_in

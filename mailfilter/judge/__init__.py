@@ -42,7 +42,7 @@ class Judgement(msgspec.Struct):
     folder: str | None = None  # Where to file it. None leaves it in the inbox.
     guess: Guess | None = None  # The sorter's best guess, sure or not. None if it was not asked, or overruled.
     terms: Sequence[Term] = ()  # What was added to the log-odds of its score.
-    by_facts: float = 0.0  # The part of the log-odds that is owed to facts about its sender.
+    is_stranger: bool = False  # The user has never kept mail from its address, nor written to it.
     is_proven: bool = False  # The user's own server vouches for the From address.
 
     @property
@@ -94,7 +94,8 @@ class Policy(msgspec.Struct, frozen=True):
         if score.passage:
             extract = msgspec.structs.replace(extract, passage=score.passage)
         judgement = Judgement(verdict, reason, log_odds, extract, terms=[term] if term else [])
-        judgement.is_proven, judgement.by_facts = sender.is_proven, score.facts * score.log_odds / (score.margin or 1)
+        judgement.is_proven = sender.is_proven
+        judgement.is_stranger = not any(each.knows(sender.address) for each in case.experiences)
         # Someone with no spam to learn from still wants their mail sorted.
         if verdict is Verdict.HAM or reason is Reason.UNTRAINED:
             judgement.folder, judgement.guess = choose_folder(

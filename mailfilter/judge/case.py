@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from mailfilter.judge.lists import Lists
-from mailfilter.mail.provenance import Provenance
 from mailfilter.judge.model import Model
+from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.corrections import Correction
 from mailfilter.spam.model import Score
 

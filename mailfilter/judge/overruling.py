@@ -75,8 +75,9 @@ def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
     # Someone whom the user knows may be quoting the spam, or be the firm that it imitated. And all bounces read alike.
     if case.kept or case.is_written_to or (case.is_answer and sender.is_bounce):
         return report.identity == sender.identity and _is_no_forgery_of(case, report)
-    # To have good mail's words is the point of posing.
-    return bool(case.pose) or report.identity == sender.identity or is_distinctive(report.sketch, case.model.spam.weights)
+    if case.pose or report.identity == sender.identity:  # To have good mail's words is the point of posing.
+        return True
+    return is_distinctive(report.sketch, case.model.spam.weights)
 
 
 def _forgery(case: Case) -> Term | None:

@@ -39,7 +39,7 @@ def wording_of(extract: Extract) -> Slots:
 
 
 def is_distinctive(sketch: bytes, weights: Weights) -> bool:
-    """Whether enough of it is rare in good mail. Or all posts to a list would be like a spam that is only its footer."""
+    """Whether enough of it is rare in good mail. A spam that is only a list's footer is like every post to it."""
     return bool(sketch) and weights.is_rare_in_ham(_slots(sketch)).mean() >= DISTINCTIVE
 
 
@@ -53,8 +53,8 @@ class Sketches:
     def __init__(self, sketches: Sequence[bytes]) -> None:
         self._samples = np.full((STRETCHES * SAMPLE, len(sketches)), _MARKS, np.intp)
         for column, sketch in enumerate(sketches):
-            if sketch:
-                self._samples[:, column] = _slots(sketch) % _MARKS
+            if len(slots := _slots(sketch)) == STRETCHES * SAMPLE:
+                self._samples[:, column] = slots % _MARKS
 
     def likeness(self, wording: Slots) -> NDArray[np.float64]:
         """To each of them, in their order."""

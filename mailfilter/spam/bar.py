@@ -1,4 +1,4 @@
-"""The bar is the margin that earns 0.99. It lies clear of the good senders who look most like spam.
+"""Turns a margin into log-odds. The bar is the margin that earns 0.99, and lies clear of the hardest good senders.
 
 The constants are fitted to public mail: the most spam caught, while at most 0.25% of good strangers' mail is lost.
 """
@@ -6,35 +6,53 @@ The constants are fitted to public mail: the most spam caught, while at most 0.2
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 AT_BAR = math.log(0.99 / 0.01)
 HARDEST = 4  # Good senders.
-FOLLOWING = 0.42  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
+FOLLOWING = 0.4  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
-CAUTION = 6.0
-MUCH_SPAM = 200  # Lessons.
+GROWN_BAR = 0.6  # The more kinds of spam there are, the likelier that new good mail resembles one.
+HALF_GROWN = 100  # Spam lessons.
+FACTS_SHARE = 0.15  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
+FACTS_BOUND = 6.0  # In log-likelihood. A stranger can arrange nearly all of them.
+CAUTION = 8.0
 
 
-def bar_for(held_out_ham: Sequence[float], ham: int, spam: int) -> float:
-    """From the margins of good senders, each scored as a stranger and less its caution, and the counts of lessons."""
-    hardest = fmean(sorted(held_out_ham)[-HARDEST:] or [0])
-    room = 90 / (ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
-    variety = 1.25 * spam / (spam + MUCH_SPAM)  # The more kinds of spam, the likelier that good mail resembles one.
-    return max(LOWEST, FOLLOWING * hardest + room + variety)
+class Age(NamedTuple):
+    """How many lessons a model has. While it knows little spam, its words need the most help."""
 
+    ham: int
+    spam: int
 
-def caution(familiarity: float, spam_lessons: int) -> float:
-    """What is added to the bar for mail whose headers and route are partly those of good mail.
+    @property
+    def youth(self) -> float:
+        return HALF_GROWN / (HALF_GROWN + self.spam)
 
-    Among few spam, one that came through a list or a forwarder taints all mail that comes that way.
-    """
-    return CAUTION * math.exp(-spam_lessons / MUCH_SPAM) * familiarity
+    @property
+    def fact_share(self) -> float:
+        return FACTS_SHARE * self.youth
 
+    def margin_of_facts(self, log_ratio: float) -> float:
+        return self.fact_share * max(-FACTS_BOUND, min(FACTS_BOUND, log_ratio))
 
-def slope(ham: int, spam: int) -> float:
-    """Log-odds for each unit of margin, away from the bar. A young model's margins count for less."""
-    fewest = min(ham, spam)
-    return 8 * math.pow(fewest / (fewest + 330), 0.25)
+    def caution(self, familiarity: float) -> float:
+        """What is added to the bar for mail whose headers and route are partly those of good mail.
+
+        Among few spam, one that came through a list or a forwarder taints all mail that comes that way.
+        """
+        return CAUTION * self.youth * familiarity
+
+    def bar(self, held_out_ham: Sequence[float]) -> float:
+        """From the margins of good senders, each scored as a stranger and less its caution."""
+        hardest = fmean(sorted(held_out_ham)[-HARDEST:] or [0])
+        room = 90 / (self.ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
+        return max(LOWEST, FOLLOWING * hardest + room + GROWN_BAR * (1 - self.youth))
+
+    @property
+    def slope(self) -> float:
+        """Log-odds for each unit of margin, away from the bar."""
+        return 8 * math.pow(min(self) / (min(self) + 330), 0.25)
 
 
 def log_odds(margin: float, bar: float, slope: float) -> float:

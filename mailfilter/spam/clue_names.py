@@ -10,14 +10,6 @@ MAX_CLUE = 40
 _PUNCTUATION = "\"'()<>[],.:;?"
 _READABLE = re.compile(r"[^\W\d_]{2}|[^\W\0-\x7f]|\d[%€]|[$£€]\d")
 _CHECK = re.compile(r"(spf|dkim|dmarc)(\w+)")
-_HEADERS = {
-    **dict.fromkeys(["from", "sender", "return-path", "dkim-signature", "organization"], "who sent it"),
-    **dict.fromkeys(["to", "cc"], "whom it is addressed to"),
-    **dict.fromkeys(["user-agent", "x-mailer"], "the program that sent it"),
-    **dict.fromkeys(["list-id", "list-unsubscribe", "list-unsubscribe-post", "precedence"], "its marks of bulk mail"),
-    "reply-to": "where replies go",
-    "in-reply-to": "that it is a reply",
-}
 _TRAITS = {
     "html": "that it is in HTML",
     "longhtml": "very long HTML",
@@ -31,6 +23,8 @@ _TRAITS = {
     "zerowidth": "invisible characters inside words",
     "lookalike": "look-alike letters",
     "falselink": "a link that shows one site and leads to another",
+    "linkedimage": "a picture that is a link",
+    "doubleextension": "an attachment with two extensions",
     "falsename": "a sender's name that claims another site",
     "oddname": "a sender's name unlike the address",
 }
@@ -39,8 +33,10 @@ _TRAITS = {
 def clue_name(part: str, word: str, extract: Extract) -> str:
     """`word` is in lower case, and stands in that part of the features. What is not a quotation is in brackets."""
     if part == "header":
-        holders = (name for name, value in extract.headers.items() if word == name or word in value.lower().split())
-        return f"[{_HEADERS.get(next(holders, ''), 'its technical headers')}]"
+        for name, value in extract.headers.items():
+            if word == name or word in value.lower().split():
+                return f"[{name.title()}: {' '.join(value.split())[:MAX_CLUE]}]"
+        return "[which header fields it has]"
     if part == "route":
         return "[the servers that it came through]"
     if part == "form":

@@ -8,8 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from mailfilter.mail.extract import Extract
+from mailfilter.spam.bar import Age
 from mailfilter.spam.clue_names import clue_name
-from mailfilter.spam.features import PARTS, SLOT_BITS, SLOTS, features, occurrences
+from mailfilter.spam.features import PARTS, SLOT_BITS, SLOTS, Values, features, occurrences
 from mailfilter.spam.model import SpamModel
 
 Clue = tuple[str, float]
@@ -22,8 +23,8 @@ def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
     """Strongest first. Each feature's evidence goes to the word where it stands, so the clues add up to the score."""
     [score] = model.scores([extract])
     judged = replace(extract, text=score.passage or extract.text)
-    evidence = model.weights.evidence(features([judged]))
-    evidence += (score.words - evidence.sum()) * np.abs(evidence) / (np.abs(evidence).sum() or 1)  # A passage's share.
+    evidence = _summing_to(score.words, model.weights.evidence(features([judged])))
+    facts = model.weighed_facts(score.sender)
     places = occurrences([judged])
     _, feature_at, repeats = np.unique(np.concatenate([found.keys for found in places]), False, True, True)
     shares = iter((evidence / repeats)[feature_at].tolist())
@@ -34,11 +35,18 @@ def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
         for index, part, share in zip(nearest, (found.keys >> SLOT_BITS).tolist(), shares, strict=False):
             if share:
                 by_word[part, words[index][0]] += share
-    weights = defaultdict(float, {f"[{fact}]": weight for fact, weight in model.weighed_facts(score.sender).items()})
+    by_fact = _summing_to(score.facts, Age(*model.lessons).fact_share * np.array([*facts.values()], np.float32)).tolist()
+    weights = defaultdict(float, {f"[{fact}]": weight for fact, weight in zip(facts, by_fact, strict=True)})
     for (part, word), share in by_word.items():
         weights[clue_name(PARTS[part], word.decode(errors="replace").lower(), judged)] += share
     scale = score.log_odds / (score.margin or 1)
     return sorted(((name, scale * weight) for name, weight in weights.items()), key=lambda clue: -abs(clue[1]))
+
+
+def _summing_to(total: float, shares: Values) -> Values:
+    """Each bears the difference by its size. One arises since facts are bounded, and a passage may count in part."""
+    sizes = np.abs(shares)
+    return shares + (total - shares.sum()) * sizes / (sizes.sum() or 1)
 
 
 def telling_words(model: SpamModel, extracts: Sequence[Extract], count: int) -> tuple[list[Clue], list[Clue]]:

@@ -12,20 +12,19 @@ from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import Provenance
 from mailfilter.mail.sites import site_of_address
 from mailfilter.senders.facts import facts_of, log_ratio
-from mailfilter.spam.bar import bar_for, caution
+from mailfilter.spam.bar import Age
 from mailfilter.spam.weights import Weights
 
 # Mail that was merely left alone is taught only if it looked good already, so it must not crowd out the rest.
 SIZES = {"ham": 250, "left alone": 50, "spam": 100}
 OLDEST_KEPT = 25  # Or a flood that is taken back would leave nothing to test on.
-FACTS_SHARE = 0.1  # Margin for each unit of a fact's log-likelihood ratio. Facts overlap, and would drown the words.
 
 
 class SelfTest(NamedTuple):
     """What the model makes of the sample, with each message scored as if it had not been taught."""
 
     bar: float
-    fact_weights: dict[str, float]
+    fact_weights: dict[str, float]  # Log-likelihood ratios.
     ham: int = 0
     junked: int = 0
     spam: int = 0
@@ -52,23 +51,24 @@ class Holdout:
                     del group[next(islice(group, OLDEST_KEPT, None))]
 
     def test(self, weights: Weights) -> SelfTest:
+        age = Age(*weights.lessons)
         sides = [*(self._groups["left alone"] | self._groups["ham"]).values()], [*self._groups["spam"].values()]
         facts = [[facts_of(Provenance.as_claimed(mail)) for mail in side] for side in sides]
         ham, spam = (Counter(fact for some in side for fact in some) for side in facts)
 
         def weight(fact: str, less_ham: int = 0, less_spam: int = 0) -> float:
             totals = len(sides[0]) - less_ham, len(sides[1]) - less_spam
-            return FACTS_SHARE * log_ratio(ham[fact] - less_ham, spam[fact] - less_spam, *totals)
+            return log_ratio(ham[fact] - less_ham, spam[fact] - less_spam, *totals)
 
         def margins(is_spam: bool) -> list[float]:
             others = {fact: weight(fact, not is_spam, is_spam) for fact in (spam if is_spam else ham)}
             return [
-                reading.margin + sum(map(others.__getitem__, own)) - caution(reading.familiarity, weights.lessons[1])
+                reading.margin + age.margin_of_facts(sum(map(others.__getitem__, own))) - age.caution(reading.familiarity)
                 for reading, own in zip(weights.read_as_new(sides[is_spam], is_spam), facts[is_spam], strict=True)
             ]
 
         good, bad = margins(is_spam=False), margins(is_spam=True)
-        bar = bar_for(good, *weights.lessons)
+        bar = age.bar(good)
         junked, caught = (sum(margin >= bar for margin in side) for side in (good, bad))
         fact_weights = {fact: weight(fact) for fact in sorted(ham | spam)}
         return SelfTest(bar, fact_weights, len(good), junked, len(bad), caught)

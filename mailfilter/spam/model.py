@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mailfilter.lesson import Change, Label, Lesson
+from mailfilter.lesson import Change, Label
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.facts import facts_of
-from mailfilter.spam.bar import bar_for, caution, log_odds, slope
+from mailfilter.spam.bar import Age, log_odds
 from mailfilter.spam.features import Slots
 from mailfilter.spam.holdout import Holdout, SelfTest
 from mailfilter.spam.passages import worst_passage
@@ -46,7 +46,7 @@ class SpamModel:
         state = state or {}
         self._weights = Weights(state.get("weights"))
         self._holdout = Holdout(state.get("holdout"))
-        self._test = SelfTest(*state.get("test", (bar_for([], 0, 0), {})))
+        self._test = SelfTest(*state.get("test", (Age(0, 0).bar([]), {})))
         self._untested: float = state.get("untested", 0.0)  # The next test is due at 1.
         self._is_test_due = False
         self._waiting: list[Change] = []
@@ -89,10 +89,10 @@ class SpamModel:
                 self._untested, self._is_test_due = 0.0, True
 
     def _score(self, extract: Extract, reading: Reading) -> Score:
-        sender = Provenance.as_claimed(extract)
-        facts = sum(self.weighed_facts(sender).values())
-        further = caution(reading.familiarity, self.lessons[1])
-        score = Score(reading.margin, facts, self._test.bar + further, slope(*self.lessons), sender, reading.wording)
+        sender, age = Provenance.as_claimed(extract), Age(*self.lessons)
+        facts = age.margin_of_facts(sum(self.weighed_facts(sender).values()))
+        further = age.caution(reading.familiarity)
+        score = Score(reading.margin, facts, self._test.bar + further, age.slope, sender, reading.wording)
         if score.margin < score.bar:
             score.passage, lift = worst_passage(extract, reading, reading.beside_text + facts - further, self._weights)
             score.words += lift

@@ -13,7 +13,7 @@ from mailfilter.spam.features import running_text
 from mailfilter.spam.weights import Reading, Weights
 
 MIN_WORDS = 60  # Punctuation included. With half as many, five times as much good mail was lost.
-SUSPICIOUS = 0.5  # From this suspicion on, the passage counts in full.
+SUSPICIOUS = 0.2  # From this suspicion on, the passage counts in full.
 MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
 

@@ -6,7 +6,6 @@ Counts are taken back exactly. So is a correction, but for rounding: the size of
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 

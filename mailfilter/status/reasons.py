@@ -9,17 +9,14 @@ from mailfilter.status.wording import because
 
 _SENTENCES = {
     Reason.RESCUED_SENDER: "you rescued mail from this sender on {day}",
-    Reason.REGULAR_SENDER: "it is proven to come from {site}, and you keep this sender's mail",
+    Reason.REGULAR_SENDER: "you keep this sender's mail",
     Reason.NEAR_COPY: "you junked this message, or a near-copy of it, on {day}",
     Reason.JUNKED_NEWSLETTER: "you junked this sender's newsletter on {day}",
     Reason.JUNKED_SENDER: "you junked this sender's earlier mail, last on {day}",
-    Reason.FAILS_DMARC: "it fails DMARC for {site}",
-    Reason.FORGED_SENDER: "the mail that you keep from {site} is proven, and this is not",
-    Reason.BORROWED_NAME: "it bears a name that you know from {site}, but comes from elsewhere",
-    Reason.LOOK_ALIKE: "its domain looks like {site}, whose mail you keep",
-    Reason.LEADS_AWAY: "it poses as {site}, and links to a site that their mail does not",
+    Reason.FORGED_SENDER: "it poses as {site}, whose mail you keep, from a false address",
+    Reason.BORROWED_NAME: "it could be taken for mail of {site}, but comes from elsewhere",
 }
-_ON_TRUST = (Reason.CORRESPONDENT, Reason.REPLY, Reason.RESCUED_SENDER)
+_ON_TRUST = (Reason.CORRESPONDENT, Reason.REPLY, Reason.RESCUED_SENDER, Reason.REGULAR_SENDER)
 
 
 class Weighed(NamedTuple):
@@ -31,16 +28,13 @@ def weighed_reasons(judgement: Judgement) -> list[Weighed]:
     """They add up to its log-odds. What decides comes first, and then the strongest."""
     if judgement.reason.is_unscored:
         return []
-    terms = sorted(judgement.terms, key=lambda term: -abs(term.weight))
-    words = judgement.log_odds - sum(term.weight for term in terms)
-    likeness = "spam" if words > 0 else "your good mail"
-    others = [Weighed(_in_words(term, judgement), term.weight) for term in terms if not term.is_decisive]
-    scored = (
-        "its headers and one passage" if judgement.extract and judgement.extract.passage else "its words and headers"
-    )
-    others.append(Weighed(f"{scored} are {'somewhat ' * (abs(words) < 3)}like {likeness}", words))
-    deciding = [Weighed(_in_words(term, judgement), term.weight) for term in terms if term.is_decisive]
-    return deciding + sorted(others, key=lambda each: -abs(each.weight))
+    clues = judgement.log_odds - sum(term.weight for term in judgement.terms)
+    scored = "one passage" if judgement.extract and judgement.extract.passage else "words"
+    likeness = f"{'somewhat ' * (abs(clues) < 3)}like {'spam' if clues > 0 else 'your good mail'}"
+    text = f"{'the sender is new to you; ' * judgement.is_stranger}its headers and {scored} are {likeness}"
+    found = [Weighed(_in_words(term, judgement), term.weight) for term in judgement.terms] + [Weighed(text, clues)]
+    is_decided = any(term.is_decisive for term in judgement.terms)
+    return found if is_decided else sorted(found, key=lambda each: -abs(each.weight))
 
 
 def reasons(judgement: Judgement) -> list[str]:

@@ -86,7 +86,7 @@ def _lessons_from(engine: Engine, deeds: Sequence[Deed], teacher: str, model: st
     unconfirmed = {
         deed.extract.key
         for deed, judgement in zip(silent, _judged(engine, silent, model), strict=True)
-        if not confirms(deed, judgement, is_stranger=not engine.knows(deed.extract.sender, model))
+        if not confirms(deed, judgement)
     }
     return {
         deed.extract.key: Lesson(deed.extract, deed.label, origin, deed.folder, teacher=teacher)

@@ -5,14 +5,12 @@ A correction, whatever the model thinks, counts when three users make it on near
 """
 
 import heapq
-import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from mailfilter.lesson import Label, Origin
-from mailfilter.senders.likeness import Wording
+from mailfilter.mail.extract import Extract
+from mailfilter.senders.likeness import NEAR_COPY, Sketches, is_distinctive, sketch_of
 from mailfilter.spam.features import Slots
 from mailfilter.spam.model import SpamModel
 from mailfilter.store.lessons.votes import State, Vote
@@ -23,11 +21,6 @@ DAILY_SHARE = 3  # Of each label, where too few users are active to end a round 
 # In log-odds. Spam that is missed often scores a little below 0: without that, a site caught half as much.
 LEAN = {Label.SPAM: -3.0, Label.HAM: 0.0}
 RECORD, TOLERATED = 50, 0.25  # Of a user's latest lessons, the share that may contradict the model.
-
-SKETCH = 32  # Slots are hashes, so the lowest few are a fair sample of a message's wording.
-MIN_SKETCH = 16
-FEW_LESSONS, COMMON = 2, 0.005  # Wording is common if so many ham lessons have it, and this share more.
-NEAR_COPY = 0.45  # The likeness of two sketches.
 
 
 def leans_to(label: Label, log_odds: float) -> bool:
@@ -58,14 +51,17 @@ def within_shares(offers: Sequence[Vote], least: int) -> list[Vote]:
     return taken
 
 
-def seconding(correction: Vote, others: Sequence[Vote]) -> list[Vote]:
+def sketch_to_second(mail: Extract, shared: SpamModel) -> bytes:
+    """Never empty, since a correction of the very same message can always second it."""
+    return sketch if is_distinctive(sketch := sketch_of(mail), shared.weights) else bytes(4)
+
+
+def seconding(correction: Vote, wording: Slots, others: Sequence[Vote]) -> list[Vote]:
     """With this one, a correction of a near-copy from each other user who has made one."""
-    wording, found = Wording(_slots(correction)), {correction.layer: correction}
-    for other in others:
-        if other.layer not in found:
-            overlap = wording.overlap(_slots(other))
-            if other.key == correction.key or (overlap.likeness >= NEAR_COPY and 2 * overlap.shared >= MIN_SKETCH):
-                found[other.layer] = other
+    found, likeness = {correction.layer: correction}, Sketches([each.sketch for each in others]).likeness(wording)
+    for other, is_copy in zip(others, likeness >= NEAR_COPY, strict=True):
+        if is_copy or other.key == correction.key:
+            found.setdefault(other.layer, other)
     return list(found.values())
 
 
@@ -84,14 +80,3 @@ def shared_origin(vote: Vote) -> Origin | None:
 def prevailing(votes: Sequence[Vote]) -> Vote | None:
     """Of the votes on one message."""
     return max(filter(shared_origin, votes), key=lambda vote: (bool(vote.run), vote.label == Label.HAM), default=None)
-
-
-def sketch_of(words: SpamModel, wording: Slots) -> bytes:
-    """Without what is common in good mail, or a list's footer would make near-copies of all its posts."""
-    slots = np.unique(wording)
-    is_rare = words.counts(slots)[0] <= FEW_LESSONS + COMMON * math.sqrt(math.prod(words.lessons))
-    return (slots[is_rare] if is_rare.sum() >= MIN_SKETCH else slots)[:SKETCH].astype("<u4").tobytes()
-
-
-def _slots(vote: Vote) -> Slots:
-    return np.frombuffer(vote.sketch, "<u4").astype(np.intp)

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from mailfilter.engine import Engine
 from mailfilter.judge import is_trained
 from mailfilter.lesson import Label, Lesson, Origin
+from mailfilter.senders.likeness import wording_of
 from mailfilter.store.layer_names import layer_name, model_in, split_name
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import ham_and_spam
@@ -105,7 +106,7 @@ class Pool:
             votes = []
             for lesson, score in zip(lessons, shared.spam.scores([each.extract for each in lessons]), strict=True):
                 state = State.WAITING if agreement.leans_to(lesson.label, score.log_odds) else State.CONTRARY
-                sketch = agreement.sketch_of(shared.spam, score.wording) if lesson.origin.is_correction else b""
+                sketch = agreement.sketch_to_second(lesson.extract, shared.spam) if lesson.origin.is_correction else b""
                 votes.append(_vote(layer, lesson, state, sketch))
             return votes
 
@@ -124,7 +125,8 @@ class Pool:
         others = set(self._votes.unagreed(label, RECENT)) if claims else set()
         agreed: list[Vote] = []
         for claim in claims:
-            run = agreement.seconding(claim, sorted(others, key=lambda vote: vote.cast_at))
+            wording = wording_of(self._log.find(claim.layer, [claim.key])[claim.key].unpack().extract)
+            run = agreement.seconding(claim, wording, sorted(others, key=lambda vote: vote.cast_at))
             if all((vote.layer, vote.key) != (claim.layer, claim.key) for vote in agreed) and self._prevails(run):
                 others -= set(run)
                 agreed += [vote._replace(run=_digest(claim.layer + claim.key)) for vote in run]

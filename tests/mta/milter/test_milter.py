@@ -5,7 +5,8 @@ import time
 import pytest
 
 from mailfilter.config import Config
-from mailfilter.judge import GTUBE, logit
+from mailfilter.judge import logit
+from mailfilter.judge.overruling import GTUBE
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.checkpoint import Checkpoint
