@@ -42,6 +42,8 @@ class Acquaintance:
         return {"counts": self._counts, "firms": self._firms, "standings": self._standings}
 
     def note_sent(self, sent: Extract, times: int) -> None:
+        if sent.is_automatic:
+            return
         for address in sent.addresses("to", "cc"):
             if address != sent.sender:
                 self._add(f"to {address}", times)

@@ -35,7 +35,7 @@ def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
         for index, part, share in zip(nearest, (found.keys >> SLOT_BITS).tolist(), shares, strict=False):
             if share:
                 by_word[part, words[index][0]] += share
-    by_fact = _summing_to(score.facts, Age(*model.lessons).fact_share * np.array([*facts.values()], np.float32)).tolist()
+    by_fact = _summing_to(score.facts, Age(*model.lessons).fact_share * np.fromiter(facts.values(), "f4")).tolist()
     weights = defaultdict(float, {f"[{fact}]": weight for fact, weight in zip(facts, by_fact, strict=True)})
     for (part, word), share in by_word.items():
         weights[clue_name(PARTS[part], word.decode(errors="replace").lower(), judged)] += share

@@ -62,10 +62,9 @@ class Holdout:
 
         def margins(is_spam: bool) -> list[float]:
             others = {fact: weight(fact, not is_spam, is_spam) for fact in (spam if is_spam else ham)}
-            return [
-                reading.margin + age.margin_of_facts(sum(map(others.__getitem__, own))) - age.caution(reading.familiarity)
-                for reading, own in zip(weights.read_as_new(sides[is_spam], is_spam), facts[is_spam], strict=True)
-            ]
+            by_facts = (age.margin_of_facts(sum(map(others.__getitem__, own))) for own in facts[is_spam])
+            readings = zip(weights.read_as_new(sides[is_spam], is_spam), by_facts, strict=True)
+            return [words.margin + margin - age.caution(words.familiarity) for words, margin in readings]
 
         good, bad = margins(is_spam=False), margins(is_spam=True)
         bar = age.bar(good)
