@@ -93,7 +93,7 @@ class Story:
     def _await_first_lessons(self) -> None:
         self._installation.wait_until("the filter had learned", lambda: "up to date" in self._installation.log())
         counts = self._store.lessons.counts(DEFAULT_MODEL)
-        _show(f"{counts[Label.HAM]} lessons of good mail, and {counts[Label.SPAM]} of spam")
+        _show(f"{counts[Label.HAM]} good messages, and {counts[Label.SPAM]} spam")
 
     def _arrives(self, letter: Letter, expected: str) -> None:
         self._client.deliver(letter)

@@ -30,9 +30,8 @@ LISTED = 10  # Of more accounts, models or notices than this, people are given a
 EXAMPLES = 3  # Of the messages that a question is about.
 
 SURGE_MESSAGES = 20  # Fewer than this in two days is no surge, whatever is usual.
-SURGE_RISE = 0.35  # In the share of mail that is junked.
-SURGE_FACTOR = 5  # In the number junked a day.
-ASSUMED_SHARE, ASSUMED_WEIGHT = 0.4, 20  # Stands in for the usual share while there is little history.
+SURGE_FACTOR = 5  # In the number junked for each other message.
+ASSUMED_JUNKED, ASSUMED_OTHERS = 8, 12  # Stand in for what is usual while there is little history.
 
 
 class AccountStatus(msgspec.Struct):
@@ -124,7 +123,7 @@ def add_expectation(engine: Engine, status: Status) -> None:
 def status_without_store(problem: str, config: Config, daemon_running: bool) -> Status:
     outage = (
         "The database is down. Until it is back, IMAP work is paused, and a running daemon tags mail in transit "
-        f"from the model that it last loaded. The cause: {problem}"
+        f"by what it had learned until then. The cause: {problem}"
     )
     return Status(daemon_running, problem, attention=[outage if config.store.url else problem])
 
@@ -162,8 +161,7 @@ def _account_notices(status: Status) -> Iterator[str]:
 def lesson_notices(status: Status, config: Config) -> Iterator[str]:
     of_accounts, mapped = {account.model for account in status.accounts}, set(config.transit.models.values())
     for model in status.models:
-        good = "good message" if model.needs_ham == 1 else "good messages"
-        if not (more := more_lessons({good: model.needs_ham, "spam": model.needs_spam})):
+        if not (more := more_lessons({"ham": model.needs_ham, "spam": model.needs_spam})):
             continue
         if model.name in of_accounts or not status.listeners:
             advice = "move spam to Junk and read your good mail, or use `mailfilter train`."
@@ -178,26 +176,15 @@ def lesson_notices(status: Status, config: Config) -> Iterator[str]:
 
 
 def _surge_notices(store: Store, sources: list[AccountStatus | ListenerStatus]) -> Iterator[str]:
-    yesterday = date.today() - timedelta(1)
-    totals = store.history.totals(yesterday)
+    totals = store.history.totals(date.today() - timedelta(1))
     for source in sources:
         recent = Counts.of(totals.get(source.name, Counter()))
-        if recent.junked < SURGE_MESSAGES:
-            continue
-        days = store.history.daily(source.name, date.today() - timedelta(TALLY_DAYS - 1))
-        earlier = [Counts.of(actions) for day, actions in days.items() if day < str(yesterday)]
-        if is_surge(recent, earlier):
+        junked, others = source.mail.junked - recent.junked, source.mail.judged - source.mail.junked
+        recent_others = recent.judged - recent.junked
+        usual = (junked + ASSUMED_JUNKED) / (others - recent_others + ASSUMED_OTHERS)
+        if recent.junked >= max(SURGE_MESSAGES, SURGE_FACTOR * usual * (recent_others + 1)):
             actions = "tagged --action rejected --clues" if isinstance(source, ListenerStatus) else "junked"
             yield (
                 f"{source.name}: an unusual surge of junking, {recent.junked:,} of {counted(recent.judged, 'message')} "
                 f"since yesterday. Filtering goes on. Look for good mail in `mailfilter history --action {actions}`."
             )
-
-
-def is_surge(two_days: Counts, earlier_days: list[Counts]) -> bool:
-    junked, judged = sum(day.junked for day in earlier_days), sum(day.judged for day in earlier_days)
-    usual_share = (junked + ASSUMED_SHARE * ASSUMED_WEIGHT) / (judged + ASSUMED_WEIGHT)
-    is_many = len(earlier_days) >= 3 and two_days.junked / 2 > SURGE_FACTOR * junked / len(earlier_days)
-    return two_days.junked >= SURGE_MESSAGES and (
-        is_many or two_days.junked / two_days.judged > usual_share + SURGE_RISE
-    )

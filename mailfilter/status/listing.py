@@ -52,7 +52,7 @@ def _named(entry: ListedSender, reader: str) -> str:
 def owner_name(owner: str) -> str:
     """Of a list."""
     model, user = split_name(owner)
-    return user or (f"the model {model}" if model else "everyone")
+    return user or (f"the filter {model}" if model else "everyone")
 
 
 def _are_nested(one: str, other: str) -> bool:

@@ -50,8 +50,10 @@ class Results(msgspec.Struct):
         """Each is a name, a number and what puts it in proportion."""
         mail, spam = self.total, self.total.caught + self.total.missed
         dealt_with = f"{mail.missed - mail.deleted:,} reported, {mail.deleted:,} deleted unread"
+        # Spam that was deleted, and not learned from, was missed too.
+        share = f"at most {mail.catch} of your spam" if mail.missed else "no misses known"
         return [
-            ("Spam caught", mail.caught, f"{mail.catch} of {spam:,} known" if spam else "none known"),
+            ("Spam caught", mail.caught, share),
             ("Spam you had to deal with", mail.missed, dealt_with),
             ("Good mail you had to rescue", mail.rescued, f"of {max(mail.rescued, mail.judged - spam):,}"),
         ]
@@ -109,7 +111,7 @@ class Record:
 
 def _trend(week: Counts, before: Counts) -> str:
     if min(each.caught + each.missed for each in (week, before)) < FEW // 2:
-        return "Too little spam so far to show a trend."
+        return "There is no trend to show yet."
     return (
         f"Trend: {week.catch} caught and {week.rescued:,} rescued in the last 7 days, "
         f"{before.catch} and {before.rescued:,} before."

@@ -33,7 +33,7 @@ _REASONS = {
     "gtube": "it holds the GTUBE test string",
     "forged": "it has over 1,000 forged header fields",
     "not-moved": "the move could not be made",
-    "untrained": "too few lessons so far",
+    "untrained": "it has learned too little so far",
     "holding-off": "the filter was waiting for your answers",
     "too-large": "too large to scan",
     "error": "it could not be judged",
@@ -45,7 +45,8 @@ _REASONS = {
     "doubted-found": "it lay unread in the inbox, and the filter has a question about that",
     "filed": "you filed it",
     "found": "it was there at the first start",
-    "kept": "it stayed where it was",
+    "kept": "you left it where it was, or deleted it unread",
+    "pooled-borrowed": "your first account had it as spam",
     "pooled": "a user taught it",
     "pooled-silence": "a user kept it",
     "pooled-correction": "a user corrected it",
@@ -73,7 +74,8 @@ def counted(count: int, noun: str) -> str:
 
 def more_lessons(needed: dict[str, int]) -> str:
     """Empty if none are needed."""
-    return " and ".join(f"{count} more {label}" for label, count in needed.items() if count)
+    names = {"ham": "good message" if needed["ham"] == 1 else "good messages", "spam": "spam"}
+    return " and ".join(f"{count} more {names[label]}" for label, count in needed.items() if count)
 
 
 def ago(moment: float | None) -> str:

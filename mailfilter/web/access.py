@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from mailfilter.config.web import WebSettings
 from mailfilter.store import Store
 from mailfilter.store.web_tokens import WebTokens
-from mailfilter.web.store_thread import StoreThread
+from mailfilter.web.handlers import StoreThread
 
 COOKIE = "mailfilter-token"
 COOKIE_SECONDS = 90 * 86400

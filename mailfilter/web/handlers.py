@@ -1,9 +1,12 @@
 """Takes a request to its page or button, on the store's thread."""
 
+import asyncio
 import hashlib
 import re
 import secrets
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -11,12 +14,34 @@ from mailfilter.errors import UsageError
 from mailfilter.service import Context
 from mailfilter.web.buttons import Confirmation, Form
 from mailfilter.web.pages import PAGES, show
-from mailfilter.web.store_thread import StoreThread
 from mailfilter.web.visit import Visit
 
 KEPT_PRESSES = 100
+MAX_WAITING = 64
+
+Result = TypeVar("Result")
 
 _OWN_ADDRESS = re.compile(rf"(?:{'|'.join(map(re.escape, PAGES))})(?:\?[\w.~%+=&-]*)?", re.A)
+
+
+class StoreThread:
+    """The page's own, so that a flood of requests takes no threads from mail."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, "web")
+        self._waiting = 0
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        if self._waiting >= MAX_WAITING:
+            raise web.HTTPServiceUnavailable(text="Too many requests at once: try again.\n")
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+        finally:
+            self._waiting -= 1
+
+    async def close(self, application: web.Application) -> None:
+        self._executor.shutdown(wait=False, cancel_futures=True)
 
 
 class Handlers:

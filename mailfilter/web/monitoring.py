@@ -17,7 +17,7 @@ from mailfilter.status.health import account_statuses
 from mailfilter.status.stolen_logins import suspect_logins
 from mailfilter.status.stoppages import stoppages
 from mailfilter.store.history import Action
-from mailfilter.web.store_thread import StoreThread
+from mailfilter.web.handlers import StoreThread
 
 MAX_ACCOUNTS = 25  # More than this are one source, since each has some twenty series.
 

@@ -12,11 +12,10 @@ from mailfilter.errors import StoreError, UsageError
 from mailfilter.service import Context
 from mailfilter.web.access import PLACE, Gate
 from mailfilter.web.buttons import BUTTONS
-from mailfilter.web.handlers import Handlers
+from mailfilter.web.handlers import Handlers, StoreThread
 from mailfilter.web.monitoring import Monitoring
 from mailfilter.web.pages import PAGES
 from mailfilter.web.rendering import STATIC, render
-from mailfilter.web.store_thread import StoreThread
 
 MAX_BODY = 16 * 1024
 IDLE_SECONDS = 30

@@ -128,7 +128,7 @@ def test_the_system_service_takes_over_roots_config_and_state(system, calls, cap
     assert environment.config_path(no_flags) == environment.SYSTEM_CONFIG
     assert environment.state_dir(no_flags) == environment.SYSTEM_STATE
     assert main(["status"]) == 0
-    assert "0 ham, 1 spam" in capsys.readouterr().out
+    assert "0 good messages, 1 spam" in capsys.readouterr().out
     assert main(["install-service"]) == 0
 
     assert main(["uninstall-service"]) == 0

@@ -21,7 +21,7 @@ def files(tmp_path):
 
 
 def test_train_leaves_its_spam_out_of_the_good_mail(command, files):
-    assert "The model has 2 ham and 3 spam." in command("train", *files)
+    assert "It has learned from 2 good messages and 3 spam." in command("train", *files)
 
 
 def test_so_does_evaluate(command, files):

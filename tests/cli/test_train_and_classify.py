@@ -50,7 +50,7 @@ def bulky(tmp_path):
 
 def test_train_says_what_it_learned(cli, sources):
     taught = cli("train", "--ham", sources[0], "--spam", sources[1])
-    assert b"Read 30 ham and 30 spam, of which 60 taught something new" in taught.stdout
+    assert b"Read 30 good and 30 spam, of which 60 taught something new" in taught.stdout
     [again] = lines(cli("train", "--json", "--ham", sources[0]))
     assert (again["read"], again["learned"], again["lessons"]["ham"]) == (30, 0, 30)
 

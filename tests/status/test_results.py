@@ -38,7 +38,7 @@ def test_status_leads_with_what_happened(record, command):
     record(9, "kept", REPORTED, days=40, score=0.2)
     assert command("status").splitlines() == [
         "In the last 30 days, of 200 messages:",
-        "  Spam caught:                    75  (75% of 100 known)",
+        "  Spam caught:                    75  (at most 75% of your spam)",
         "  Spam you had to deal with:      25  (20 reported, 5 deleted unread)",
         "  Good mail you had to rescue:     2  (of 100)",
         "Trend: 90% caught and 0 rescued in the last 7 days, 60% and 2 before.",
@@ -57,7 +57,7 @@ def test_an_expectation_stands_only_until_there_is_a_record(record, command):
     assert "expect it to catch about 9 in 10 spam" in command("status")
     record(20, "kept", REPORTED, score=0.2)
     assert "expect" not in command("status")
-    assert "(0% of 20 known)" in command("status")
+    assert "(at most 0% of your spam)" in command("status")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_real_mailbox_and_its_digest(site, command):
     assert text.splitlines()[:4] == command("status").splitlines()[:4]
     assert text.splitlines()[:4] == [
         "In the last 30 days, of 5 messages:",
-        "  Spam caught:                     2  (50% of 4 known)",
+        "  Spam caught:                     2  (at most 50% of your spam)",
         "  Spam you had to deal with:       2  (1 reported, 1 deleted unread)",
         "  Good mail you had to rescue:     1  (of 1)",
     ]

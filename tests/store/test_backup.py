@@ -54,9 +54,9 @@ def backup(source, tmp_path, config_file, settings):
 
 
 def test_carries_an_install_there_and_back_with_equal_scores(source, backup, engine, command, tmp_path, closes):
-    assert "Imported 123 lessons in 2 models" in command("import", backup)
+    assert "Imported what 123 messages taught" in command("import", backup)
     assert judgements(engine) == judgements(source)
-    assert "Exported 123 lessons and 2 decisions" in command("export", tmp_path / "again")
+    assert "Exported what 123 messages taught, and 2 decisions" in command("export", tmp_path / "again")
     assert stat.S_IMODE((tmp_path / "again").stat().st_mode) == 0o600
     back = Engine(closes(open_store(tmp_path / "back", StoreSettings())), Policy())
     restore(back.store, (tmp_path / "again").read_bytes())
@@ -126,7 +126,7 @@ def test_a_backup_from_a_newer_release_is_refused(backup, command):
 def test_backups_pass_through_pipes(backup, cli, config_file):
     cli("--config", config_file, "import", "-", stdin=backup.read_bytes())
     exported = cli("--config", config_file, "export", "-").stdout
-    assert b"Imported 123 lessons" in cli("--config", config_file, "import", "--replace", "-", stdin=exported).stdout
+    assert b"Imported what 123 messages" in cli("--config", config_file, "import", "--replace", "-", stdin=exported).stdout
 
 
 def test_an_export_overwrites_nothing_but_a_backup(backup, command, config_file, tmp_path):

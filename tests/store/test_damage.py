@@ -321,7 +321,7 @@ def test_sqlites_own_tables_are_no_damage(sound, damage, state_dir, command, tmp
     damage(0, b"")
     with closing(sqlite3.connect(state_dir / FILE_NAME)) as database:
         database.execute("ANALYZE")
-    assert "Exported 121 lessons" in command("export", tmp_path / "backup")
+    assert "Exported what 121 messages" in command("export", tmp_path / "backup")
     assert "sound" in command("repair")
 
 

@@ -40,7 +40,7 @@ from mailfilter.store.sqlite.soundness import require_soundness
 
 AT_ONCE = 8  # Accounts often share a server, which may limit the connections from one address.
 NOT_FILTERING = "The set-up is sound, but mail is not being filtered."
-NOT_JUNKING = "The set-up is sound, but it needs more lessons before it junks spam."
+NOT_JUNKING = "The set-up is sound, but it must learn from more mail before it junks spam."
 LOSSES = "The set-up is sound, but see the losses above."
 
 Check = Callable[[], Iterable[str]]  # Gives what it saw, or raises MailfilterError.

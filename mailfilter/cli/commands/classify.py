@@ -77,4 +77,4 @@ def _as_text(lines: list[Line]) -> bytes:
 
 def say_what_is_needed(model: Model) -> None:
     if more := more_lessons(lessons_needed(*model.spam.lessons)):
-        complain(f"the model needs {more}: see `mailfilter train --help`")
+        complain(f"the filter needs {more}: see `mailfilter train --help`")

@@ -18,7 +18,7 @@ from mailfilter.mail.printable import printable
 from mailfilter.mail.sources import messages
 from mailfilter.spam.clues import Clue
 from mailfilter.status.reasons import reasons, weighed_reasons
-from mailfilter.status.wording import percent
+from mailfilter.status.wording import label_name, percent
 from mailfilter.store.layer_names import split_name
 
 
@@ -47,8 +47,9 @@ def run(args: Namespace) -> None:
     if user := split_name(name)[1]:
         print(f"For:      {printable(user)}")
     print(f"From:     {printable(message.sender)}\nSubject:  {printable(message.subject)}")
-    print(f"Verdict:  {judgement.verdict}, {percent(judgement.score)} spam ({printable(reasons(judgement)[0])})")
-    _print_clues("Reasons, in log-odds: plus is for spam, minus for ham", weighed_reasons(judgement))
+    verdict = label_name(judgement.verdict)
+    print(f"Verdict:  {verdict}, {percent(judgement.score)} spam ({printable(reasons(judgement)[0])})")
+    _print_clues("Reasons, by weight: plus is for spam, minus for good mail", weighed_reasons(judgement))
     rest = clues[args.clues :]
     summed = [(f"({len(rest)} weaker clues)", sum(weight for _, weight in rest))] if rest else []
     _print_clues("Clues in its words and headers", clues[: args.clues] + summed)

@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
     except OSError as error:
         raise MailfilterError(f"cannot write {args.file}: {error.strerror}") from None
     print(
-        f"Exported {counted(standing, 'lesson')} and {counted(exported['history'], 'decision')}. "
+        f"Exported what {counted(standing, 'message')} taught, and {counted(exported['history'], 'decision')}. "
         "The backup holds private mail.",
         file=sys.stderr,
     )

@@ -8,7 +8,6 @@ from mailfilter.cli.environment import open_state, read_config
 from mailfilter.errors import InputError
 from mailfilter.status.wording import counted
 from mailfilter.store.backup.importing import copy_backup, unpack_backup
-from mailfilter.store.layer_names import is_layer
 from mailfilter.store.sqlite.connection import Sqlite
 
 
@@ -33,10 +32,6 @@ def run(args: Namespace) -> None:
             # The claims also keep any watcher from starting meanwhile.
             is_watched = not all(store.claims.acquire(account.name) for account in config.account)
             imported = copy_backup(store, backup, replace=args.replace, is_watched=is_watched)
-    layers = sum(map(is_layer, imported.models))
-    logs = counted(len(imported.models) - layers, "model")
-    if layers:
-        logs += f" and {counted(layers, 'personal layer')}"
-    print(f"Imported {counted(imported.lessons, 'lesson')} in {logs}.")
+    print(f"Imported what {counted(imported.lessons, 'message')} taught.")
     if imported.left_out:
         print(f"This store keeps its own {' and '.join(sorted(imported.left_out))}.")

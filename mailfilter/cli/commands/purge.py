@@ -49,7 +49,7 @@ def _purge_user(args: Namespace, config: Config, user: str) -> bool:
         if not (layers or store.history.search(Search(recipient=user), limit=1) or damaged_files(store.state_dir)):
             with _with_copies(store):  # A backup may hold what has expired since.
                 return False
-        what = f"all that is kept for {user}: history, page links, lists, lessons and their part in the shared model"
+        what = f"all that is kept for {user}: history, page links, lists, and what their mail taught"
         what = _confirmed(args, what)
         unused = layer_name(args.model or config.transit.model_of(user) or DEFAULT_MODEL, user)  # It may have a link.
         with _with_copies(store):
@@ -69,8 +69,8 @@ def _purge_account(args: Namespace, config: Config, account: str) -> None:
         holdings = erasure.holdings_of(account, config, engine.store, args.model)
         erased = [
             "history, IMAP state, sign-in and page links",
-            *(f"the model {model!r}" for model in sorted(holdings.own_models)),
-            *(f"its own lessons in the shared model {model!r}" for model in sorted(holdings.shared_models)),
+            *(f"all that the filter {model!r} has learned" for model in sorted(holdings.own_models)),
+            *(f"what it taught the shared filter {model!r}" for model in sorted(holdings.shared_models)),
         ]
         what = f"all that is kept for {account}: {'; '.join(erased)}"
         what = _confirmed(args, what)

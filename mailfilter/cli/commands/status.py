@@ -9,7 +9,6 @@ import msgspec
 from mailfilter.cli.environment import open_engine, read_config, state_dir
 from mailfilter.cli.json_lines import json_line
 from mailfilter.daemon.lock import daemon_state
-from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.mail.printable import printable
 from mailfilter.status.health import LISTED, ModelStatus, Status, add_expectation, read_status, status_without_store
@@ -39,7 +38,8 @@ def run(args: Namespace) -> int:
             status = read_status(engine.store, config, daemon, model=args.model or "")
             add_expectation(engine, status)
             if args.clues:
-                clues = {model.name: _clues(engine, model.name) for model in status.models[:LISTED]}
+                telling = {model.name: engine.telling_words(model.name, CLUES) for model in status.models[:LISTED]}
+                clues = {name: {"spam": spam, "ham": ham} for name, (spam, ham) in telling.items()}
     except StoreError as error:
         status = status_without_store(str(error), config, daemon == "running")
     if daemon == "running":
@@ -50,11 +50,6 @@ def run(args: Namespace) -> int:
     else:
         print(*map(printable, _lines(status, clues)), sep="\n")
     return StoreError.exit_code if status.store_problem else 0
-
-
-def _clues(engine: Engine, model: str) -> Clues:
-    spam, ham = engine.telling_words(model, CLUES)
-    return {"spam": spam, "ham": ham}
 
 
 def _lines(status: Status, clues: dict[str, Clues]) -> Iterator[str]:
@@ -102,7 +97,7 @@ def _model(model: ModelStatus, clues: Clues, is_named: bool) -> Iterator[str]:
     who = f"Model {model.name}" if is_named else "It"
     yield f"{who} has learned from {counted(model.ham, 'good message')}, {model.spam:,} spam and {model.sent:,} sent"
     if model.users:
-        yield f"  with lessons of their own on top: {counted(model.users, 'user')}"
+        yield f"  with corrections of their own on top: {counted(model.users, 'user')}"
     if folders := [f"{folder} {count:,}" for folder, count in model.folders.items()]:
         more = f", and {len(folders) - FOLDERS_SHOWN} more" if len(folders) > FOLDERS_SHOWN else ""
         yield f"  by folder: {', '.join(folders[:FOLDERS_SHOWN])}{more}"

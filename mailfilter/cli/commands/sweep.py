@@ -100,7 +100,7 @@ def _report(context: Context, name: str, swept: Swept, as_json: bool) -> None:
     if context.dry_run:
         summary += " This was a dry run: nothing was moved."
     if Reason.UNTRAINED in swept.reasons:
-        summary += " The filter has too few lessons to junk mail: `mailfilter status` says what it needs."
+        summary += " The filter has learned too little to junk mail: `mailfilter status` says what it needs."
     print(summary, file=sys.stderr if as_json else sys.stdout)
 
 

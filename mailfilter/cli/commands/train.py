@@ -17,7 +17,7 @@ from mailfilter.errors import InputError, UsageError
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.takeout import was_in_gmails_spam
-from mailfilter.status.wording import more_lessons
+from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.teach.training import Trained, example, train
 
@@ -126,10 +126,10 @@ def _report(trained: Trained, counts: dict[Label, int], as_json: bool) -> None:
         summary = {"read": trained.read.total(), "learned": trained.learned, "in_both": trained.in_both}
         print(json.dumps({**summary, "lessons": counts, "needed": needed}))
         return
-    read = " and ".join(f"{count:,} {label}" for label, count in sorted(trained.read.items()))
+    read = " and ".join(f"{count:,} {'good' if label == Label.HAM else label}" for label, count in sorted(trained.read.items()))
     print(f"Read {read}, of which {trained.learned:,} taught something new.")
     if trained.in_both:
         print(f"Given as both spam and good mail, and taken as good: {trained.in_both:,}.")
-    print(f"The model has {counts[Label.HAM]:,} ham and {counts[Label.SPAM]:,} spam.")
+    print(f"It has learned from {counted(counts[Label.HAM], 'good message')} and {counts[Label.SPAM]:,} spam.")
     if more := more_lessons(needed):
         print(f"It needs {more} before it junks anything.")

@@ -192,7 +192,7 @@ def test_one_command_teaches_a_site_from_its_mailboxes(tmp_path, engine, command
         add(junk, TAGGED + ham(first + 53))
         add(sent, ham(first + 54, to=f"friend.of.{user}@example.net"), "S")
     printed = command("train", "--mailboxes", tmp_path / "vmail/{domain}/{user}")
-    assert "Read 30 ham and 2 sent and 30 spam" in printed
+    assert "Read 30 good and 2 sent and 30 spam" in printed
     assert [engine.judge(make(1000)).verdict for make in (ham, spam)] == ["ham", "spam"]
     from_friend = ham(1000, sender="friend.of.bob@example.net")
     judged = engine.judge_for(from_friend, [layer_name("default", f"{user}@example.org") for user in ("alice", "bob")])
