@@ -19,4 +19,4 @@ async def test_aiosmtpd_has_the_names_that_we_use():
     session = SMTP(None, hostname="localhost")
     session._client_connected_cb(None, None)  # As asyncio does for a new client.
     for name in "_reader", "_handler_coroutine":
-        assert hasattr(session, name), f"aiosmtpd no longer has {name}: adapt mta/smtp/session.py"
+        assert hasattr(session, name), f"aiosmtpd no longer has {name}: adapt mta/smtp/commands.py"

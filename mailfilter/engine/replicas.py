@@ -12,7 +12,7 @@ from mailfilter.store.lessons.replica import Replica
 from mailfilter.store.lessons.roster import SOMEBODY_LEFT, Roster
 
 MAX_IDLE_MODELS = 8
-MAX_LAYER_BYTES = 200 << 20  # Over one model. Those that do not fit are read from the store when they are needed.
+MAX_LAYER_BYTES = 400 << 20  # Over one model: 1,000 users who all sort. More are read from the store when needed.
 
 
 class Layers:

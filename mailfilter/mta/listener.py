@@ -10,7 +10,7 @@ import os
 import socket
 from contextlib import suppress
 
-from mailfilter.mta.server import Server
+from mailfilter.mta.connections import Server
 from mailfilter.mta.sockets import Clients
 from mailfilter.mta.worker import Assignment, Worker
 from mailfilter.service import Context

@@ -23,7 +23,7 @@ from mailfilter.engine import Engine
 from mailfilter.engine.chores import following_lessons
 from mailfilter.errors import MailfilterError
 from mailfilter.judge import Policy
-from mailfilter.mta.server import DRAIN_SECONDS, Server
+from mailfilter.mta.connections import DRAIN_SECONDS, Server
 from mailfilter.service import Context
 from mailfilter.store import open_store
 

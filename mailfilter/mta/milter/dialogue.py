@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mailfilter.mail.extract import READ_BYTES
 from mailfilter.mta.checkpoint import Checkpoint
 from mailfilter.mta.envelope import MAX_RECIPIENTS, Envelope, return_path
-from mailfilter.mta.milter import wire
+from mailfilter.mta.milter import packets
 from mailfilter.mta.milter.trace import Trace
 from mailfilter.mta.spool import HEAD_BYTES, Content, Spool
 from mailfilter.mta.tagging import MAX_FIELDS, fields_to_tag
@@ -57,9 +57,9 @@ class Dialogue:
     def __init__(self, checkpoint: Checkpoint, reject_threshold: float | None) -> None:
         self._checkpoint = checkpoint
         self._reject_threshold = reject_threshold
-        self._reader = wire.PacketReader()
+        self._reader = packets.PacketReader()
         self._options = 0
-        self._awaited_steps = set(wire.NO_REPLY)  # Those that the MTA wants an answer to.
+        self._awaited_steps = set(packets.NO_REPLY)  # Those that the MTA wants an answer to.
         self._separator = b": "
         self._trace = Trace()
         self._macros: dict[bytes, dict[bytes, bytes]] = {}  # By the step that they came with.
@@ -71,59 +71,59 @@ class Dialogue:
         return not (self._message.has_begun or self._message.size) and self._reader.is_between_packets
 
     def feed(self, data: bytes) -> bytes:
-        """Returns the replies that are due. Raises wire.ProtocolError."""
+        """Returns the replies that are due. Raises packets.ProtocolError."""
         replies = []
         for command, content in self._reader.feed(data):
-            if command == wire.HEADER:  # Nine packets in ten.
+            if command == packets.HEADER:  # Nine packets in ten.
                 self._message.add_field(content[:-1].replace(b"\0", self._separator, 1) + b"\r\n")
-            elif command in wire.NO_REPLY:
+            elif command in packets.NO_REPLY:
                 self._note(command, content)
             else:
                 replies.append(self._obey(command, content))
             if command in self._awaited_steps:
-                replies.append(wire.CONTINUE)
+                replies.append(packets.CONTINUE)
         return b"".join(replies)
 
     def _note(self, step: int, content: bytes) -> None:
         """A step of the SMTP session, which we always let continue."""
         message = self._message
-        if step == wire.BODY:
+        if step == packets.BODY:
             message.add_body(content)
-        elif step == wire.MAIL:
-            self._message = Message(has_begun=True, sender=wire.address(content))
-        elif step == wire.RECIPIENT:
+        elif step == packets.MAIL:
+            self._message = Message(has_begun=True, sender=packets.address(content))
+        elif step == packets.RECIPIENT:
             if len(message.recipients) < MAX_RECIPIENTS:
-                message.recipients.append(wire.address(content).decode(errors="replace").lower())
+                message.recipients.append(packets.address(content).decode(errors="replace").lower())
             else:
                 message.recipients[-1] = ""  # Too many to track: the site's own verdict stands for the rest.
-        elif step == wire.CONNECT:
+        elif step == packets.CONNECT:
             self._trace = Trace(content)
-        elif step == wire.HELO:
+        elif step == packets.HELO:
             self._trace.greet(content)
 
     def _obey(self, command: int, content: bytes) -> bytes:
         match command:
-            case wire.END_OF_MESSAGE:
+            case packets.END_OF_MESSAGE:
                 self._message.add_body(content)
                 reply = self._decide(self._message)
                 self._forget_message()
                 return reply
-            case wire.MACROS:
+            case packets.MACROS:
                 if content.startswith(_STEPS_WITH_NEWS):
-                    self._macros[content[:1]] = wire.macros(content)
-            case wire.NEGOTIATE:
-                self._options, reply = wire.negotiate(content)
-                self._awaited_steps = {step for step, option in wire.NO_REPLY.items() if not self._options & option}
-                self._separator = b":" if self._options & wire.LEADING_SPACE else b": "
+                    self._macros[content[:1]] = packets.macros(content)
+            case packets.NEGOTIATE:
+                self._options, reply = packets.negotiate(content)
+                self._awaited_steps = {step for step, option in packets.NO_REPLY.items() if not self._options & option}
+                self._separator = b":" if self._options & packets.LEADING_SPACE else b": "
                 return reply
-            case wire.ABORT:
+            case packets.ABORT:
                 self._forget_message()
-            case wire.QUIT_AND_REUSE:
+            case packets.QUIT_AND_REUSE:
                 self._message, self._trace, self._macros = Message(), Trace(), {}
-            case wire.QUIT:
+            case packets.QUIT:
                 self.is_over = True
             case _:
-                raise wire.ProtocolError(f"unknown command {chr(command)!a}")
+                raise packets.ProtocolError(f"unknown command {chr(command)!a}")
         return b""
 
     def _forget_message(self) -> None:
@@ -136,8 +136,8 @@ class Dialogue:
         decision = self._checkpoint.decide(message.content(), self._envelope(message), threshold)
         self._checkpoint.record(decision)
         if decision.refusal:
-            return wire.refusal(decision.refusal)
-        return wire.edit_requests(decision.edits or [], self._options) + wire.CONTINUE
+            return packets.refusal(decision.refusal)
+        return packets.edit_requests(decision.edits or [], self._options) + packets.CONTINUE
 
     def _envelope(self, message: Message) -> Envelope:
         macros: dict[bytes, bytes] = {}

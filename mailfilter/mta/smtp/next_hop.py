@@ -5,6 +5,7 @@ Whatever goes wrong, other than a plain refusal, raises NextHopError and closes 
 
 import asyncio
 import re
+import socket
 import ssl
 import textwrap
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -12,9 +13,11 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from mailfilter.certificates import remedy_for
+from mailfilter.config.address import Address, parse_address
+from mailfilter.config.transit import LmtpSettings, RelaySettings
+from mailfilter.errors import ConfigError
 from mailfilter.mta.smtp.arguments import Path
 from mailfilter.mta.smtp.content import stuffed
-from mailfilter.mta.smtp.route import Route
 
 KEEP_SECONDS = 2.0  # An idle connection holds one of the next hop's processes. Postfix keeps its own as long.
 MAX_REPLY_BYTES = 64 * 1024
@@ -36,6 +39,25 @@ class Reply(NamedTuple):
     @property
     def is_refusal(self) -> bool:
         return self.code >= 400
+
+
+class Route(NamedTuple):
+    address: Address
+    greeting: str  # The EHLO or LHLO command.
+    seconds: float
+    tls: ssl.SSLContext | None
+
+
+def route_to_next_hop(section: str, settings: RelaySettings) -> Route:
+    authorities = settings.relay_ca_file
+    try:
+        tls = ssl.create_default_context(cafile=authorities) if settings.relay_starttls else None
+    except OSError as error:
+        raise ConfigError(
+            f"{section}.relay_ca_file: cannot use {authorities}: {error.strerror}; name a readable PEM file"
+        ) from None
+    verb = "LHLO" if isinstance(settings, LmtpSettings) else "EHLO"
+    return Route(parse_address(settings.relay), f"{verb} {socket.gethostname()}", settings.relay_seconds, tls)
 
 
 class NextHopConnection:

@@ -12,8 +12,8 @@ from mailfilter.errors import StoreError
 from mailfilter.judge import Verdict
 from mailfilter.mail.extract import READ_BYTES
 from mailfilter.mail.headers import FieldFinder, header_size, holds_end_of_header
+from mailfilter.mta.connections import GRACE_SECONDS, Server, Session
 from mailfilter.mta.envelope import Envelope, return_path, split_preamble
-from mailfilter.mta.server import GRACE_SECONDS, Server, Session
 from mailfilter.mta.spamd import wire
 from mailfilter.mta.spamd.feedback import Feedback
 from mailfilter.mta.spamd.report import points, report, symbols

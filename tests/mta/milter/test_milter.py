@@ -10,7 +10,6 @@ from mailfilter.judge.overruling import GTUBE
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.checkpoint import Checkpoint
-from mailfilter.mta.milter import wire
 from mailfilter.mta.milter.dialogue import Dialogue
 from mailfilter.mta.milter.trace import Trace
 from mailfilter.service import Context
@@ -230,7 +229,7 @@ async def test_fuzzed_streams_get_whole_replies_or_a_protocol_error(trained, con
         dialogue = Dialogue(checkpoint, None)
         try:
             return b"".join(dialogue.feed(piece) for piece in pieces)
-        except wire.ProtocolError:
+        except packets.ProtocolError:
             return None
 
     chance, answered = random.Random(4), 0
@@ -240,7 +239,7 @@ async def test_fuzzed_streams_get_whole_replies_or_a_protocol_error(trained, con
         assert answer(in_pieces(stream, chance)) == replies
         if replies:
             answered += 1
-            reader = wire.PacketReader()
+            reader = packets.PacketReader()
             for command, data in reader.feed(replies):
                 assert command in b"Oc" or data[0 if command == ord("h") else 4 :].count(b"\0") == 2
             assert reader.is_between_packets

@@ -17,7 +17,7 @@ from aiosmtpd.lmtp import LMTP
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from mailfilter.config.transit import RelaySettings
-from mailfilter.mta.server import IdleTimer, Session
+from mailfilter.mta.connections import IdleTimer, Session
 from mailfilter.mta.smtp.arguments import XFORWARD_ATTRIBUTES, Path, parse_xforward
 from mailfilter.mta.smtp.content import Unstuffer
 from mailfilter.mta.smtp.next_hop import Reply
