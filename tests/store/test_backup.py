@@ -126,7 +126,9 @@ def test_a_backup_from_a_newer_release_is_refused(backup, command):
 def test_backups_pass_through_pipes(backup, cli, config_file):
     cli("--config", config_file, "import", "-", stdin=backup.read_bytes())
     exported = cli("--config", config_file, "export", "-").stdout
-    assert b"Imported what 123 messages" in cli("--config", config_file, "import", "--replace", "-", stdin=exported).stdout
+    assert (
+        b"Imported what 123 messages" in cli("--config", config_file, "import", "--replace", "-", stdin=exported).stdout
+    )
 
 
 def test_an_export_overwrites_nothing_but_a_backup(backup, command, config_file, tmp_path):

@@ -111,7 +111,7 @@ def _tasks(given: Sources, pile: Pile, size: int) -> Iterator[Task]:
     done = 0
     for source in pile.sources:
         for chunk in given.chunks(source, takes_bare_text=False):
-            yield Task(done / (size or PIPE_BYTES), pile.label, pile.folder, chunk)
+            yield Task((done + chunk.size / 2) / (size or PIPE_BYTES), pile.label, pile.folder, chunk)
             done += chunk.size
 
 
@@ -126,7 +126,9 @@ def _report(trained: Trained, counts: dict[Label, int], as_json: bool) -> None:
         summary = {"read": trained.read.total(), "learned": trained.learned, "in_both": trained.in_both}
         print(json.dumps({**summary, "lessons": counts, "needed": needed}))
         return
-    read = " and ".join(f"{count:,} {'good' if label == Label.HAM else label}" for label, count in sorted(trained.read.items()))
+    read = " and ".join(
+        f"{count:,} {'good' if label == Label.HAM else label}" for label, count in sorted(trained.read.items())
+    )
     print(f"Read {read}, of which {trained.learned:,} taught something new.")
     if trained.in_both:
         print(f"Given as both spam and good mail, and taken as good: {trained.in_both:,}.")
