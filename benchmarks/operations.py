@@ -33,7 +33,7 @@ from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES, Sqlite
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import maintain, record
 

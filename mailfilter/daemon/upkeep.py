@@ -10,7 +10,7 @@ from mailfilter.store.clock import DAY
 from mailfilter.store.history import TALLY_DAYS
 from mailfilter.store.sqlite import is_marked
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.repair import repair
+from mailfilter.store.sqlite.repairing import repair
 from mailfilter.teach.door import maintain
 
 TIDY_SECONDS = 60.0
@@ -43,7 +43,7 @@ class Upkeep:
     def back_up(self) -> None:
         store = self._engine.store
         if not store.settings.url:
-            Backups(store.state_dir, store.settings.backups).take_daily()
+            Backups.of(store).take_daily()
 
     def _repair(self) -> None:
         if is_marked(folder := self._engine.store.state_dir):

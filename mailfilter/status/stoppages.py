@@ -7,7 +7,7 @@ from typing import Literal
 from mailfilter.config import Config
 from mailfilter.status.wording import ago
 from mailfilter.store import Store
-from mailfilter.store.health import Health
+from mailfilter.store.account_health import Health
 
 STALE_SECONDS = 30 * 60  # A watcher reports every few minutes, even when nothing happens.
 NOT_RUNNING = "The daemon is not running here: start it with `mailfilter run`, or `mailfilter install-service`."

@@ -6,10 +6,10 @@ from pathlib import Path
 from mailfilter.config.store import StoreSettings
 from mailfilter.errors import ConfigError, how_to_add
 from mailfilter.store import schema
+from mailfilter.store.account_health import HealthBoard
 from mailfilter.store.claims import Claims, FileClaims
 from mailfilter.store.clock import Clock
 from mailfilter.store.database import Database
-from mailfilter.store.health import HealthBoard
 from mailfilter.store.history import History
 from mailfilter.store.lessons import LessonLog
 from mailfilter.store.problems import Problems

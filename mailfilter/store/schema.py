@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from mailfilter.errors import StoreError
 from mailfilter.store import (
+    account_health,
     clock,
-    health,
     history,
     lessons,
     mailbox,
@@ -20,7 +20,7 @@ from mailfilter.store import (
 )
 from mailfilter.store.database import Database, placeholders
 from mailfilter.store.lessons import roster, self_tests, votes
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 
 TABLES = [
     lessons.TABLES,
@@ -31,7 +31,7 @@ TABLES = [
     votes.TABLES,
     self_tests.TABLES,
     sender_lists.TABLES,
-    health.TABLES,
+    account_health.TABLES,
     mailbox.TABLES,
     maildirs.TABLES,
     web_tokens.TABLES,

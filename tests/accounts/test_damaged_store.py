@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from mailfilter.store.sqlite import FILE_NAME
-from mailfilter.store.sqlite.connection import PAGE_BYTES
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES
 from mailfilter.store.sqlite.set_aside import damaged_files
 from mailfilter.store.sqlite.soundness import examine
 from tests.mailbag import ham, spam

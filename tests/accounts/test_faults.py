@@ -186,6 +186,7 @@ def test_a_message_that_cannot_be_fetched_is_stepped_over(server, site, caplog, 
     assert f"{site.name}: 1 message could not be read" in notice
     [entry] = context.store.history.search(Search(), actions=["unreadable"])
     assert entry.subject.startswith("message 2 in 'INBOX': ")
+    assert "" not in {model for _, model in context.store.history.model_users()}, "`purge` would take it for everyone"
 
 
 def test_a_message_that_cannot_be_parsed_is_stepped_over(site, caplog, monkeypatch):

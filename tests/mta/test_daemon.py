@@ -13,7 +13,7 @@ from mailfilter.config.store import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.store import open_store
-from mailfilter.store.sqlite.connection import PAGE_BYTES
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES
 from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, spam
 from tests.mta.clients import MilterClient, SmtpClient, milter_steps

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from mailfilter.store.backup.exporting import write_backup
 from mailfilter.store.backup.importing import copy_backup, unpack_backup
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 
 
 def ignore(rows):

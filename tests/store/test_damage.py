@@ -26,9 +26,9 @@ from mailfilter.store.layer_names import layer_name
 from mailfilter.store.sender_lists import ListedSender, SenderLists
 from mailfilter.store.sqlite import FILE_NAME, is_marked, soundness
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.connection import PAGE_BYTES, Sqlite
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES, Sqlite
 from mailfilter.store.sqlite.rebuilding import DERIVED
-from mailfilter.store.sqlite.repair import CONTENTS, repair
+from mailfilter.store.sqlite.repairing import CONTENTS, repair
 from mailfilter.store.sqlite.set_aside import damaged_files
 from mailfilter.teach.door import maintain, record
 from tests.mailbag import first_lessons, ham, seminar, spam
@@ -256,7 +256,7 @@ def test_another_process_stops_writing_and_then_follows_the_repair(damage, root_
 
 KILLED_AT_STEP = """
 import os, sys, itertools, pathlib
-from mailfilter.store.sqlite.repair import repair
+from mailfilter.store.sqlite.repairing import repair
 steps = itertools.count(1)
 def count(event, arguments):
     if event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "sqlite3.connect") and next(steps) == last:
@@ -340,3 +340,10 @@ def test_an_old_sqlite_is_named(state_dir, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(StoreError, match=r"needs 3\.35 or later"):
         open_store(state_dir, StoreSettings())
+
+
+def test_nothing_is_written_to_a_store_that_has_been_deleted(state_dir):
+    with opened(state_dir) as store:
+        (state_dir / FILE_NAME).unlink()
+        with pytest.raises(StoreError, match="No such file"):
+            store.history.record([decision(1)])

@@ -16,7 +16,7 @@ from mailfilter.store.backup.file_format import carried_tables
 from mailfilter.store.postgresql import Postgresql
 from mailfilter.store.searching import Search
 from mailfilter.store.sqlite import FILE_NAME
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 from mailfilter.store.sqlite.set_aside import damaged_files
 from tests.mailbag import ham, spam
 from tests.store.store_fixture import FIXTURES

@@ -261,6 +261,14 @@ def test_an_account_that_was_never_scanned_is_not_well(holder):
     assert "Needs attention" in holder(HOME)("/").text
 
 
+def test_a_repair_is_told_to_all_and_its_details_to_whoever_sees_everything(holder, state_dir):
+    (state_dir / "damaged-1").mkdir()
+    (state_dir / "damaged-1/what-was-lost.txt").write_text("Lost: history entries (up to 3).")
+    assert "history entries (up to 3)" in holder()("/").text
+    page = holder(HOME)("/").text
+    assert "store was damaged" in page and "damaged-1" not in page
+
+
 def test_bad_requests_get_a_plain_refusal(holder, caplog):
     get = holder()
     for path in ("/?skip=-1", "/?skip=1e99", "/review", "/message?account=work", "/message?account=work&key=%00"):

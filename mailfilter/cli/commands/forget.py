@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
         for chunk, found in map_in_order(_keys, tasks, lambda chunk: chunk.size):
             keys += found
             advance(chunk.size)
-    with open_engine(args) as engine, Backups(state_dir(args), engine.store.settings.backups).renewing():
+    with open_engine(args) as engine, Backups.of(engine.store).renewing():
         forgotten = forget_everywhere(engine, keys, given.model())
     for path in damaged_files(state_dir(args)):
         complain(f"{path} may still hold this mail: `mailfilter repair --discard` deletes it")

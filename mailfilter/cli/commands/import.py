@@ -8,7 +8,7 @@ from mailfilter.cli.environment import open_state, read_config
 from mailfilter.errors import InputError
 from mailfilter.status.wording import counted
 from mailfilter.store.backup.importing import copy_backup, unpack_backup
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 
 
 def add_arguments(parser: ArgumentParser) -> None:

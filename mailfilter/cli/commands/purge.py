@@ -83,7 +83,7 @@ def _purge_account(args: Namespace, config: Config, account: str) -> None:
 @contextmanager
 def _with_copies(store: Store) -> Iterator[None]:
     """Around an erasure. Nothing can be picked out of a damaged file, so it goes whole."""
-    with Backups(store.state_dir, store.settings.backups).renewing():
+    with Backups.of(store).renewing():
         yield
         discard_damaged_files(store.state_dir, with_notices=False)
 

@@ -18,7 +18,7 @@ from mailfilter.daemon.upkeep import Upkeep
 from mailfilter.errors import MailfilterError
 from mailfilter.service import Context
 from mailfilter.store.sqlite import is_marked
-from mailfilter.store.sqlite.repair import repair
+from mailfilter.store.sqlite.repairing import repair
 from mailfilter.store.sqlite.soundness import require_soundness
 
 REPAIR_SECONDS = 3600  # For which systemd is asked to wait.

@@ -19,7 +19,7 @@ from mailfilter.store.backup.file_format import IMAP, LESSONS, End, Header, Tabl
 from mailfilter.store.database import Database, Row
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import Extent
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 from mailfilter.store.sqlite.soundness import is_sound
 
 MAX_LINE = 256 << 20  # Bytes. The longest line is a model's snapshot.

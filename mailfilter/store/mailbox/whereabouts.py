@@ -4,8 +4,8 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
+from mailfilter.store.account_health import HealthBoard
 from mailfilter.store.database import Database
-from mailfilter.store.health import HealthBoard
 from mailfilter.store.history import History
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Messages, Place
 from mailfilter.store.mailbox.requests import OPEN, MoveRequest, MoveRequests, State

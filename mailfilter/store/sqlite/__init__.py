@@ -16,7 +16,7 @@ from typing import Any
 from mailfilter.errors import StoreError
 from mailfilter.private_files import locked
 from mailfilter.store.database import Row
-from mailfilter.store.sqlite.connection import PAGE_BYTES, DamageError, Sqlite
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES, DamageError, Sqlite
 
 FILE_NAME = "mailfilter.db"
 DAMAGE_MARK = "store-is-damaged"
@@ -107,6 +107,7 @@ class StoreFile(Sqlite):
                 held.enter_context(locked(self._folder / WRITERS_LOCK, fcntl.LOCK_SH))
                 if self._mark.exists():
                     raise DamageError.of(self._name)
+                self.path.stat()  # What is written to a deleted file would be lost without a word.
                 self._follow_repair()
             yield
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from mailfilter.errors import StoreError
 from mailfilter.private_files import locked
+from mailfilter.store import Store
 from mailfilter.store.clock import DAY
 from mailfilter.store.sqlite import BACKUPS, FILE_NAME
-from mailfilter.store.sqlite.connection import DamageError, Sqlite
+from mailfilter.store.sqlite.plain_database import DamageError, Sqlite
 from mailfilter.store.sqlite.soundness import examine
 
 BEFORE_UPGRADE = "before-upgrade"
@@ -24,6 +25,11 @@ class Backups:
         self._store = state_dir / FILE_NAME
         self._folder = state_dir / BACKUPS
         self._count = count
+
+    @classmethod
+    def of(cls, store: Store) -> "Backups":
+        """With PostgreSQL none are made, and those that an earlier SQLite store left go at the next erasure."""
+        return cls(store.state_dir, 0 if store.settings.url else store.settings.backups)
 
     def all(self) -> list[Path]:
         """The newest first. One that a wrong clock dated in the future is not new."""

@@ -11,7 +11,7 @@ from mailfilter.store.database import Row, placeholders
 from mailfilter.store.layer_names import SEPARATOR
 from mailfilter.store.schema import Table
 from mailfilter.store.sender_lists import EVERYONE, LOST
-from mailfilter.store.sqlite.connection import DamageError, Sqlite
+from mailfilter.store.sqlite.plain_database import DamageError, Sqlite
 from mailfilter.store.sqlite.salvage import Wreck
 from mailfilter.store.sqlite.soundness import has_columns, has_sound_rows, is_sound, row_test
 
@@ -72,12 +72,10 @@ class Rebuilding:
         return False
 
     def _list_keys(self, source: Sqlite, table: Table) -> None:
-        key, standing = _identity(table)
+        name, (key, standing) = table.name, _identity(table)
         with suppress(DamageError):
-            indexes = source.query(
-                'SELECT name FROM pragma_index_list(?) ORDER BY partial, "unique" DESC', [table.name]
-            )
-            for (index,) in [each for each in indexes if table.name != "lessons" or each == ("lessons_by_key",)][:1]:
+            condition = "name = 'lessons_by_key'" if name == "lessons" else "NOT partial ORDER BY origin = 'pk' DESC"
+            for (index,) in source.query(f"SELECT name FROM pragma_index_list(?) WHERE {condition} LIMIT 1", [name]):
                 rows = source.stream(f'SELECT {key} FROM {table.name} INDEXED BY "{index}" WHERE {standing}')
                 self._draft.query(f"CREATE TEMP TABLE keys_{table.name} ({key})")
                 self._draft.execute_many(f"INSERT INTO keys_{table.name} VALUES ({placeholders(key.split())})", rows)
@@ -98,8 +96,9 @@ class Rebuilding:
                 fitting = [table for table in owners if len(readings[table.name]) == most]
                 if len(fitting) == 1:
                     self._insert(fitting[0], readings[fitting[0].name])
-                if (len(fitting) > 1 or most < len(records)) and [len(each or ()) for each in records] not in ([], [2]):
-                    self._torn |= {table.name for table in fitting}  # Unless it is empty, or store_format's.
+                is_store_format = [len(each or ()) for each in records] == [2]  # One row: its number and a version.
+                if records and not is_store_format and (len(fitting) > 1 or most < len(records)):
+                    self._torn |= {table.name for table in fitting}
 
     def _has_attached(self, backup: Path) -> bool:
         """Only one is used: what an older one has besides was deleted since."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mailfilter.errors import StoreError
 from mailfilter.store.database import Row
-from mailfilter.store.sqlite.connection import PAGE_BYTES, DamageError, Sqlite
+from mailfilter.store.sqlite.plain_database import PAGE_BYTES, DamageError, Sqlite
 
 INTERIOR, LEAF = 5, 13  # The first byte of a table's page.
 HEADER_BYTES = 100

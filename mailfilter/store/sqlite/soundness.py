@@ -12,7 +12,7 @@ from mailfilter.store.packing import is_whole
 from mailfilter.store.schema import Table
 from mailfilter.store.sender_lists import LOST, SenderList
 from mailfilter.store.sqlite import DAMAGE_MARK, StoreFile
-from mailfilter.store.sqlite.connection import DamageError, Sqlite
+from mailfilter.store.sqlite.plain_database import DamageError, Sqlite
 
 # A glance takes about a tenth of a second: it reads the values of a small store, and the pages of a middling one.
 GLANCE_AT_VALUES, GLANCE_AT_PAGES = 4 << 20, 100 << 20

@@ -9,12 +9,13 @@ import os
 import shutil
 import time
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 from mailfilter.private_files import locked, write_private
 from mailfilter.store.sqlite import DAMAGE_MARK, FILE_NAME, REPAIRED, SET_ASIDE, WRITERS_LOCK, finish_repair
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.connection import Sqlite
+from mailfilter.store.sqlite.plain_database import Sqlite
 from mailfilter.store.sqlite.rebuilding import Gap, Rebuilding
 from mailfilter.store.sqlite.salvage import Wreck
 from mailfilter.store.sqlite.set_aside import DRAFT, NOTE, notice_of
@@ -27,6 +28,13 @@ CONTENTS = {
     "listed_senders": "allowed or blocked senders",
     "web_tokens": "links to the page",
     "imap_requests": "moves that were asked for",
+    "imap_intents": "moves under way",
+    "imap_accounts": "records of accounts",
+    "imap_folders": "records of folders",
+    "imap_messages": "records of messages",
+    "imap_places": "records of where messages lie",
+    "maildir_files": "records of Maildir files",
+    "votes": "records of what users share",
 }
 
 logger = logging.getLogger(__name__)
@@ -46,9 +54,7 @@ def repair(state_dir: Path) -> bool:
             backups.require_room(3, "the store is damaged, and its repair")
         try:
             losses = _described(_rebuild(path, draft, backups.all()))
-            write_private(
-                draft / NOTE, f"The store was damaged, and rebuilt on {time.strftime('%F')}. {losses}".encode()
-            )
+            write_private(draft / NOTE, f"The store was damaged, and rebuilt on {date.today()}. {losses}".encode())
             aside = state_dir / SET_ASIDE.replace("*", time.strftime("%Y-%m-%d-%H%M%S"))
             while aside.exists():
                 aside = aside.with_name(f"{aside.name}+")
