@@ -57,6 +57,12 @@ BODIES = {
     "base64 with noise": (encoded(b"base64", b"bG9!3I*HRp\n ZGU="), "low tide"),
     "base64 padded on each line": (encoded(b"base64", b"bG93IA==\ndGlkZQ=="), "low tide"),
     "quoted-printable": (encoded(b"quoted-printable", b"mar=C3=A9e ba=\nsse =c3=a0"), "marée basse à"),
+    "padded soft line break": (encoded(b"quoted-printable", b"low ti= \t\nde"), "low tide"),
+    **{
+        f"UTF-8 called {label}": (part(b"text/plain; charset=" + label.encode(), "干潮".encode()), "干潮")
+        for label in ("iso-2022-jp", "shift_jis", "gb2312", "iso-8859-1", "utf-7", "cp850")
+    },
+    "GBK that is valid UTF-8": (part(b"text/plain; charset=gbk", "水路".encode("gbk")), "水路"),
     "undeclared UTF-8": (plain("退潮".encode()), "退潮"),
     "UTF-8 called ASCII": (part(b"text/plain; charset=us-ascii", "marée".encode()), "marée"),
     "GBK called GB2312": (part(b'text/plain; charset="GB2312"', "镕".encode("gbk")), "镕"),
@@ -74,6 +80,8 @@ BODIES = {
     "empty page": (multipart(b"alternative", plain(b"low tide"), part(b"text/html", b" ")), "low tide"),
     "invitation": (multipart(b"alternative", html(b"low"), part(b"text/calendar", INVITATION)), "low tide, at noon"),
     "attached invitation": (multipart(b"mixed", part(b"application/ics", INVITATION)), "tide, at noon"),
+    "invitation known by its name": (multipart(b"mixed", attached(b"a/b", b"a.ics", INVITATION)), "tide, at noon"),
+    "invitation in HTML": (part(b"text/calendar", b"UID:1\nX-ALT-DESC;FMTTYPE=text/html:<p>low<p>tide"), "low tide"),
     "attached page": (multipart(b"mixed", html(b"low"), attached(b"text/html", b"a.txt", b"<b>tide")), "low tide"),
     "page known by its name": (multipart(b"mixed", attached(b"application/x", b"a.HTM", b"<b>low tide")), "low tide"),
     "drawing": (multipart(b"mixed", part(b"image/svg+xml", b"<svg><text>low</text><text>tide")), "low tide"),
@@ -202,7 +210,8 @@ def test_the_same_text_scores_alike_however_it_is_encoded(trained, text, charset
         for line_end in (b"\n", b"\r\n")
     ]
     assert {(each.extract.subject, each.extract.text) for each in judgements} == {(text, f"{text} {text}")}
-    assert [each.log_odds for each in judgements] == pytest.approx([judgements[0].log_odds] * len(judgements), abs=0.05)
+    # The labels themselves are words of the header, and move the score a little.
+    assert [each.log_odds for each in judgements] == pytest.approx([judgements[0].log_odds] * len(judgements), abs=0.15)
 
 
 FRAGMENTS = [
