@@ -64,14 +64,18 @@ def seed(user, folder, messages):
             assert imap.append(folder, "(\\Seen)", None, message.encode("latin-1"))[0] == "OK"
 
 
-def find(user, identifier):
-    """The folder and the text of each copy."""
+def wait_for_copies(user, identifier):
+    """The folder and the text of each. One login serves, as the guest has little processor time to spare."""
     with _logged_in(user) as imap:
-        return [
-            (folder, imap.uid("FETCH", uid, "BODY.PEEK[]")[1][0][1].decode("latin-1"))
-            for folder in ("INBOX", "Junk")
-            for uid in _uids(imap, folder, identifier)
-        ]
+        for _ in range(450):
+            if copies := [
+                (folder, imap.uid("FETCH", uid, "BODY.PEEK[]")[1][0][1].decode("latin-1"))
+                for folder in ("INBOX", "Junk")
+                for uid in _uids(imap, folder, identifier)
+            ]:
+                return copies
+            time.sleep(1)
+    raise TimeoutError(f"{identifier} has not reached {user}")
 
 
 def drag(user, identifier, source, target):

@@ -16,7 +16,6 @@ from mailfilter import __version__
 from tests.mailbag import compose, ham, seminar, spam
 from tests.mta.guide import ROOT, snippets
 from tests.vm.guest import PATIENCE, booted
-from tests.waiting import wait_for
 
 ANN, BOB, CAT = USERS = [f"{name}@example.org" for name in ("ann", "bob", "cat")]
 RECIPE = "A Postfix and Dovecot server"
@@ -46,7 +45,7 @@ class Server:
 
     def arrival(self, message, user):
         """The folder in which it turns up, and its text there."""
-        (copy,) = wait_for(lambda: self.guest.call("find", user, identifier(message)), PATIENCE)
+        (copy,) = self.guest.call("wait_for_copies", user, identifier(message))
         return copy
 
     def deliver(self, message, user):
@@ -57,7 +56,7 @@ class Server:
         self.guest.call("drag", user, identifier(message), source, target)
 
     def wait_until(self, condition):
-        self.root(f"timeout {PATIENCE - 60} sh -c 'until {condition}; do sleep 1; done'")
+        self.root(f"timeout {PATIENCE - 60} sh -c 'until {condition}; do sleep 2; done'")
 
     def corrections(self, user):
         """Once the daemon has taken all drags."""
@@ -97,6 +96,14 @@ def test_it_shows_the_changes_and_makes_none(debian):
     assert "/var/vmail/{domain}/{user}/Maildir" in shown
     assert debian.root(SETTINGS, is_quiet=True) == debian.settings
     debian.root("test ! -e /etc/mailfilter")
+
+
+def test_a_failed_step_undoes_the_others(debian):
+    debian.root("printf '#!/bin/sh\\necho No room >&2; exit 1' >/usr/local/bin/sievec; chmod +x /usr/local/bin/sievec")
+    assert "No room; all the changes were taken back" in debian.admin(APPLY, fails=True)
+    debian.root("rm /usr/local/bin/sievec")
+    assert debian.root(SETTINGS, is_quiet=True) == debian.settings
+    assert debian.root("find /etc/dovecot /etc/systemd /var/spool -name '*mailfilter*'") == ""
 
 
 def test_in_shadow_it_changes_no_delivery(debian):
