@@ -24,10 +24,11 @@ from msgspec.structs import replace
 from mailfilter.config import load_config
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
-from mailfilter.lesson import Label, Lesson
+from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.history import Entry
+from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.packing import pack_extract
 from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
@@ -78,9 +79,13 @@ def fill(store, corpus, args):
     taught = itertools.islice(itertools.cycle(corpus), args.lessons)
     record(engine, [Lesson(replace(mail, key=chance.randbytes(16).hex()), label) for label, mail in taught])
     maintain(engine)
+    report = PackedLesson.of(Lesson(corpus[0][1], Label.SPAM, Origin.REPORTED))
     entries = decisions(corpus, args.decisions, args.in_account, chance)
     while batch := list(itertools.islice(entries, BATCH)):
         store.history.record(batch)
+        # One in a hundred is reported, as the figures of `status` come from such lessons.
+        missed = [each for each in batch[::100] if each.verdict != "spam"]
+        store.lessons.add("default", [report._replace(key=each.key, taught_at=each.at) for each in missed])
     if args.store_url:
         store.database.query("VACUUM ANALYZE")  # As autovacuum would have, over those days.
     return Review(store.database, "home").entries(ReviewList.JUNKED, Search(), 1)[0].key
@@ -158,6 +163,7 @@ def main():
             "history",
             "history nosuchword",
             "history --action rescued",
+            "history --for nobody@example.org",
             "history --unsure nosuchword",
             f"explain {key[:12]}",
             f"undo --dry-run {key[:12]}",

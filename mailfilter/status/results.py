@@ -99,7 +99,7 @@ class Record:
 
         total, trend = counts(*self._days), _trend(counts(*self._days[-7:]), counts(*self._days[:-7]))
         junked, unsure = (self._review.scores(name, self._since) for name in (ReviewList.JUNKED, ReviewList.UNSURE))
-        unknown = len(unsure) - sum(each.verdict == "unsure" for each in self._mistakes)
+        unknown = len(unsure) - sum(each.was_unsure for each in self._mistakes)
         doubt = f"It was unsure of {counted(unknown, 'more message')}. " if unknown > 0 else ""
         remarks = [trend, f"{doubt}Mistakes that you have not corrected are missing from these counts."]
         if self._config.transit.shadow and not self._account:

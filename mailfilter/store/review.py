@@ -48,8 +48,8 @@ class Mistake(NamedTuple):
     account: str  # If the decision is not on record, whoever taught the lesson.
     at: float  # Of the decision, or else of the lesson.
     is_on_record: bool = False
-    verdict: str | None = None  # None unless the message was scored.
-    score: float = 0
+    was_unsure: bool = False
+    score: float = 0  # Unless a rule decided, as it would under any threshold.
 
 
 class Review:
@@ -84,14 +84,18 @@ class Review:
             if action is None and origin != "kept":
                 found.append(Mistake(origin, teacher, taught_at))
             elif action and at >= since and (origin == "rescued") == (action in AS_SPAM):
-                scored = (verdict, score) if score and reason != "untrained" else ()
-                found.append(Mistake(origin, account, at, True, *scored))
+                was_unsure = verdict == "unsure" and reason != "untrained"
+                found.append(Mistake(origin, account, at, True, was_unsure, score if reason == "score" else 0))
         return [each for each in found if self._account in ("", each.account)]
 
     def scores(self, name: ReviewList, since: float) -> list[float]:
-        """Of all that has come onto a list, answered or not."""
+        """Of what has come onto a list, answered or not. Of junk, only what another threshold could have spared."""
         wanted, parameters = matching(Search(since=since), self._account)
-        scored = "score > 0" if name is ReviewList.JUNKED else "score > 0 AND reason != 'untrained'"
+        scored = (
+            "score < 0.9999 AND reason = 'score'"
+            if name is ReviewList.JUNKED
+            else "score > 0 AND reason != 'untrained'"
+        )
         sql = f"SELECT score FROM history WHERE {_LISTS[name][0]} AND {wanted} AND {scored}"
         return [score for (score,) in self._database.query(sql, parameters)]
 

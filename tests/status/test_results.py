@@ -16,7 +16,7 @@ REPORTED, DELETED, RESCUED = ("spam", "reported"), ("spam", "kept"), ("ham", "re
 
 @pytest.fixture
 def record(trained, config_file):
-    config_file.write_text(account("home"))
+    config_file.write_text(account("home", 'authserv_ids = ["mx.example.org"]'))
     trained.store.health.report("home")
     return partial(record_outcomes, trained.store)
 
@@ -122,6 +122,7 @@ def test_no_bolder_threshold_is_advised_where_good_mail_scores_as_high(record, c
 def test_advice_on_a_milder_threshold_needs_more_than_one_rescue(record, command):
     record(80, score=0.99999)
     record(6, score=0.995)
+    record(3, "junked", RESCUED, score=0.996, reason="near-copy")  # No threshold would have changed these.
     record(1, "junked", RESCUED, score=0.992)
     assert "spam_threshold" not in command("status")
     record(2, "junked", RESCUED, score=0.998)
