@@ -15,7 +15,7 @@ from mailfilter.store.sqlite.plain_database import DamageError, Sqlite
 from mailfilter.store.sqlite.salvage import Wreck
 from mailfilter.store.sqlite.soundness import has_columns, has_sound_rows, is_sound, row_test
 
-DERIVED = {"snapshots", "models", "roster", "health", "clock"}  # Made anew from the rest, so never a loss.
+DERIVED = {"snapshots", "models", "roster", "health", "clock", "self_tests"}  # Made anew, so never a loss.
 # Yesterday's rows would repeat moves, read old mail as new, or open a link that has been revoked.
 NEVER_RESTORED = {"imap_intents", "imap_requests", "imap_folders", "web_tokens"}
 HEAD_START = 1000  # Changes. A running process may have seen later numbers in a log than any that are left.
