@@ -11,31 +11,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.sorter.evidence import Likeness
-from mailfilter.sorter.latest import keep_latest
-from mailfilter.sorter.streaks import Streaks
+from mailfilter.sorter.trails import Streaks, keep_latest
 from mailfilter.sorter.views import Floats, Indexes
 
 CANDIDATES = 8
 MAX_TRIALS = 2000
 REFIT_AFTER = 25  # Trials; fewer while the history is short.
 
-# Each signal's weight in a mailbox with no history. The rows of five are by view: word, subject, people, from, list.
+# Each signal's weight in a mailbox with no history.
 PRIOR = np.array([
-    -1.8, -0.9, -1.0, -0.7, 1.0,  # The linear score,
-    5.1, 1.6, 1.7, 0.9, 2.0,  # its square root,
-    0.8, 0.0, 0.1, 0.0, 0.2,  # naive Bayes,
-    1.1, 0.3, 0.7, 0.3, 0.0,  # closeness.
-    0.8, 0.5,  # The telltale word, and the folder's name.
+    4.0, 1.2, 1.2, 0.6, 3.0,  # The square root of each view's score: word, subject, people, from, list.
+    1.0, 1.0, 0.5,  # Naive Bayes, the telltale word, and the folder's name.
     2.0, 0.5, 3.5,  # The streaks of the thread, sender and list.
-    2.8,  # None of these.
+    2.5,  # None of these.
 ], np.float32)  # fmt: skip
 PRIOR_STRENGTH = 20.0
 FOLDER_DOUBT = 8.0  # Pulls a folder's own bias towards 0, as hard as 32 trials at even odds would.
 
 ASSUMED_TRIALS = 200  # At any cutoff, this many more are taken to be right just as often as the cutoff says.
 LATENESS = 1.2  # A trial knows all earlier mail, but users file theirs late, so real guesses go wrong more often.
-MAX_RISK = 2  # However good the average, no message is filed at more than this many times the allowed error rate.
 # A young mailbox keeps meeting kinds of mail that no trial has shown: its bold guesses went wrong twice as often.
 YOUTH_DOUBT = 1.2  # In log-odds, with no trials.
 YOUTH_TRIALS = 200  # These halve it.
@@ -54,11 +48,9 @@ class Choice(NamedTuple):
     confidence: float  # With the folder's own record.
 
 
-def signal_table(scores: Floats, likeness: Likeness, mentions: Floats, columns: Indexes, streaks: Streaks) -> Floats:
+def signal_table(signals: Floats, columns: Indexes, streaks: Streaks) -> Floats:
     """A row for each candidate and a last one for "none of these". The columns are those of PRIOR."""
     table = np.zeros((len(PRIOR), CANDIDATES + 1), np.float32)
-    bayes, closeness, telltale = likeness
-    signals = np.concatenate((scores, np.sqrt(np.maximum(scores, 0)), bayes, closeness, (telltale, mentions)))
     table[: len(signals), : len(columns)] = signals
     candidates = columns.tolist()
     for row, (column, length, _) in enumerate(streaks, len(signals)):
@@ -110,7 +102,7 @@ class Calibration:
         trials = self._history()
         filed = is_target.take(trials["guessed"])
         allowed = 1 - precision
-        risks = np.geomspace(min(MAX_RISK * allowed, 0.5), allowed / 100, 200)
+        risks = np.geomspace(0.5, allowed / 100, 200)
         tried = _at_least(trials["confidence"][filed], 1 - risks)
         wrong = _at_least(trials["confidence"][filed & trials["wrong"]], 1 - risks)
         safe = LATENESS * wrong + ASSUMED_TRIALS * risks <= allowed * (tried + ASSUMED_TRIALS)

@@ -6,7 +6,6 @@ that recent filing counts most. Both hold whole numbers, so a count or a move is
 """
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from mailfilter.sorter.views import SLOTS, VIEW_OF_SLOT, VIEWS, Bag, Floats, Indexes
 
-STEP = 0.8  # The share of a view's error that one lesson puts right.
+STEP = 0.7  # The share of a view's error that one lesson puts right.
 RARITY_POWER = 0.75  # Softens the inverse document frequency.
 UNSEEN = 5  # Lessons of other mail that are assumed, so that what all of the first few share still counts.
 SMOOTHING = 2000  # Terms' worth of average mail that is mixed into each folder's counts.
@@ -33,22 +32,6 @@ class Match(NamedTuple):
     values: Floats  # By view and term. Each view's have a length just under 1.
     scales: Floats  # What brought each view to that length.
     scores: Floats  # By view and column: about 1 for mail like the folder's own, and 0 for other mail.
-
-
-class Likeness(NamedTuple):
-    """How like some folders' mail a message is, by the counts."""
-
-    bayes: Floats  # By view and column: the mean log-likelihood ratio.
-    closeness: Floats  # By view and column: to the folder's average mail.
-    telltale: Floats  # By column: how much its one most telling word is the folder's own.
-
-
-class Sizes(NamedTuple):
-    """What every match needs of the folders' sizes."""
-
-    known: Indexes  # The columns that have lessons.
-    terms: float
-    by_column: Floats  # Two rows: the factors that make a sum of counts a rate, and an overlap a closeness.
 
 
 class Evidence:
@@ -75,11 +58,6 @@ class Evidence:
             "lessons": self.lessons,
         }
 
-    @cached_property
-    def sizes(self) -> Sizes:
-        by_column = [1 / (self._terms + SMOOTHING), ((self.lessons + 2) * (self._terms / 100 + 1)) ** -0.5]
-        return Sizes(self.lessons.nonzero()[0], float(self._terms.sum() + 100), np.array(by_column, np.float32))
-
     def read(self, bag: Bag) -> Match:
         rows = self._rows_of(bag.slots)
         spread = self._spread.take(rows)
@@ -92,34 +70,19 @@ class Evidence:
         scores = (values * (rarity / UNIT)) @ self._weights.take(rows, axis=0).astype(np.float32)
         return Match(rows, spread, rarity, emphasis[0], values, scales, scores)
 
-    def likeness(self, match: Match, columns: Indexes) -> Likeness:
+    def by_counts(self, match: Match, columns: Indexes) -> Floats:
+        """By column, two rows: naive Bayes's mean log-likelihood ratio, and how far one word is the folder's own."""
         counts = self._counts.take(match.rows, axis=0).T[columns].astype(np.float32)
-        per_term, per_lesson = self.sizes.by_column.take(columns, axis=1)
-        shares = match.values / (np.add.reduce(match.values, 1, keepdims=True) + 1e-9)
-        ratios = (counts * (self.sizes.terms / (match.spread + 0.01)) + SMOOTHING).T * per_term
-        closeness = np.sqrt((shares * match.rarity) @ counts.T * per_lesson)
+        shares = match.values[0] / (match.values[0].sum() + 1e-9)
+        rates = counts * ((self._terms.sum() + 100) / (match.spread + 0.01)) + SMOOTHING
+        bayes = np.log(rates / (self._terms[columns, None] + SMOOTHING)) @ shares
         telltale = (counts * (np.sqrt(match.word_emphasis) / (match.spread + 2))).max(1, initial=0) ** 2
-        return Likeness(shares @ np.log(ratios), closeness, telltale)
+        return np.array([bayes, telltale], np.float32)
 
     def term_scores(self, match: Match, column: int) -> Floats:
         """By view and term: its part in the view's score."""
         scores: Floats = match.values * match.rarity * self._weights[match.rows, column] / UNIT
         return scores
-
-    def cosine(self, these: Indexes, those: Indexes) -> float:
-        """Of two sets of slots."""
-        shared = np.intersect1d(these, those, assume_unique=True)
-        both, one, other = (
-            (self._rarity(self._spread[self._rows_of(each)]) ** 2).sum() for each in (shared, these, those)
-        )
-        return float(both / math.sqrt(one * other)) if both else 0.0
-
-    def imagined(self, column: int, seed: int) -> Bag:
-        """A made-up message that has each term as often as the folder's lessons do."""
-        counts = self._counts[:, column].take(self._slot_rows)
-        had = counts.nonzero()[0]
-        drawn = had[np.random.default_rng(seed).integers(self.lessons[column], size=len(had)) < counts[had]]
-        return Bag(self._slots[drawn].astype(np.intp), np.ones(len(drawn), np.float32))
 
     def steps(self, match: Match, columns: Indexes) -> Floats:
         """By view and column: what raises the first folder's score towards 1 and lowers the others' towards 0."""
@@ -140,7 +103,6 @@ class Evidence:
         self._terms[column] += sign * len(rows)
         self.lessons[column] += sign
         self.total += sign
-        vars(self).pop("sizes", None)
 
     def open_column(self, column: int) -> None:
         """Make ready the next column, or one whose lessons were all taken back."""

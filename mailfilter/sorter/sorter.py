@@ -1,4 +1,4 @@
-"""Which folder does this ham belong in?
+"""Which folder does this good message belong in?
 
 The evidence names a few candidate folders, and the calibration weighs them by what has predicted this user's filing.
 Changes are applied one by one, so batching makes no difference.
@@ -14,11 +14,9 @@ from mailfilter.lesson import INBOX, Change, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.sorter.confidence import CANDIDATES, Calibration, signal_table
 from mailfilter.sorter.evidence import Evidence, Match
-from mailfilter.sorter.latest import keep_latest
-from mailfilter.sorter.names import Names
-from mailfilter.sorter.precedents import Kind, Past, Precedents
-from mailfilter.sorter.streaks import Streaks, StreakTable
-from mailfilter.sorter.views import VIEWS, Bag, Floats, Indexes, bag_of, spellings
+from mailfilter.sorter.precedents import Kind, Past, Precedents, notice_names
+from mailfilter.sorter.trails import Streaks, Trails, keep_latest, source_of, trail_names
+from mailfilter.sorter.views import VIEWS, Bag, Floats, Indexes, Names, bag_of, spellings
 
 MAX_FOLDERS = 500  # Mail of further folders is learned as staying in the inbox.
 RECENT = 10_000  # Lessons whose weights can be taken back. Counts always can be.
@@ -26,17 +24,9 @@ SETTLED = 500  # Later lessons, after which the oldest one leaves its weights wh
 MIN_LESSONS = 3  # In a folder, before anything is filed there.
 MIN_STAYING = 20  # Lessons of mail that is not to be filed, before a stranger's mail can be.
 MANY_FOLDERS = 10  # These show as well how varied mail is.
-PLAIN = 0.95  # The confidence from which a guess needs no precedent.
-RUN = 10  # Lessons in a row for one folder, past which it is taken to be read in whole.
-RUN_STEP = 0.4  # Of the usual step.
-
-VIEW_WORTH = np.array([3, 1, 1, 0.5, 1], np.float32)  # For picking candidates and ranking clues.
-STREAK_WORTH = (2.0, 0.5, 1.0)
-NAME_WORTH = 0.3
-PRECEDENT_WORTH = 3.0
+RUN = 10  # Lessons in a row for one folder, past which it is taken to be taught all at once.
 
 _UNUSED = ""
-_GOLDEN = 0.6180339887  # Its multiples spread evenly over 0 to 1.
 
 
 class Guess(NamedTuple):
@@ -61,7 +51,7 @@ class Sorter:
         self._moves: dict[int, tuple[bytes, bytes]] = state.get("moves", {})  # By lesson: columns, and steps in them.
         self._run: list[int] = state.get("run", [0, 0])  # The latest lesson's column, and how many in a row had it.
         self._evidence = Evidence(state.get("evidence"))
-        self._streaks = StreakTable(state.get("trails"))
+        self._trails = Trails(state.get("trails"))
         self._precedents = Precedents(state.get("precedents"))
         self._calibration = Calibration(state.get("calibration"))
         self._names = Names(self._folders)
@@ -76,7 +66,7 @@ class Sorter:
             "moves": self._moves,
             "run": self._run,
             "evidence": self._evidence.state(),
-            "trails": self._streaks.state(),
+            "trails": self._trails.marks,
             "precedents": self._precedents.state(),
             "calibration": self._calibration.state(),
         }
@@ -99,7 +89,7 @@ class Sorter:
         """The likeliest folder. The inbox, or a folder that is not `among` the targets, can win but is never sure."""
         if not self._evidence.total:
             return None
-        bag, streaks = bag_of(extract), self._streaks.streaks(extract)
+        bag, streaks = bag_of(extract), self._trails.streaks(extract)
         columns, table = self._candidates(bag, self._evidence.read(bag), streaks)
         column, _, confidence = self._calibration.choose(table, columns)
         bar = self._bar(precision, None if among is None else frozenset(among))
@@ -108,7 +98,7 @@ class Sorter:
             and all(streak.left != column for streak in streaks)  # A mistake that was put right is not made again.
             and (bar.takes_strangers or any(each.column == column and each.length >= MIN_LESSONS for each in streaks))
         )
-        precedent = self._precedents.find(extract, bag, self._evidence, self._past(extract))
+        precedent = self._precedents.find(extract, self._past(extract))
         if precedent and not (is_sure and precedent.column == column):
             if precedent.confidence >= precision:
                 return Guess(self._folders[precedent.column], precedent.confidence, bar.is_target[precedent.column])
@@ -117,13 +107,13 @@ class Sorter:
 
     def users_choice(self, extract: Extract, besides: Collection[str]) -> str | None:
         """Where the user last dragged mail of its list or sender, or else the folder that holds the latest."""
-        columns = reversed([*self._past(extract).filed, *self._precedents.drags(extract)])
+        columns = reversed([*self._past(extract).filed, *self._precedents.drags.columns(source_of(extract))])
         return next((self._folders[column] for column in columns if self._folders[column] not in besides), None)
 
     def folder_of_notice(self, extract: Extract) -> str | None:
         """Where the user last dragged mail of its list or sender that had the same sign of being a notice."""
-        column = self._precedents.column_of_notice(extract)
-        return None if column is None else self._folders[column]
+        columns = self._precedents.drags.columns(notice_names(extract))
+        return self._folders[columns[-1]] if columns else None
 
     def clues(self, extract: Extract, folder: str) -> list[tuple[str, float]]:
         """What speaks for the folder (above 0) or against it, strongest first."""
@@ -132,19 +122,18 @@ class Sorter:
         column = self._folders.index(folder)
         bag = bag_of(extract)
         match = self._evidence.read(bag)
-        weights = VIEW_WORTH @ self._evidence.term_scores(match, column)
+        weights = self._evidence.term_scores(match, column).sum(0)
         spelling = spellings(extract)
         clues: dict[str, float] = defaultdict(float)
         for slot, weight in zip(bag.slots.tolist(), weights.tolist(), strict=True):
             clues[spelling[slot]] += weight
-        clues["it uses the folder's name"] = NAME_WORTH * float(self._names.mentions(bag, match.rarity)[column])
-        for kind, streak, worth in zip(Streaks._fields, self._streaks.streaks(extract), STREAK_WORTH, strict=True):
+        clues["it uses the folder's name"] = float(self._names.mentions(bag, match.rarity)[column])
+        for kind, streak in zip(Streaks._fields, self._trails.streaks(extract), strict=True):
             if streak.column == column:
-                clues[f"{kind}: its latest mail went here"] = worth
-        precedent = self._precedents.find(extract, bag, self._evidence, self._past(extract))
-        if precedent and precedent.column == column:
+                clues[f"{kind}: its latest mail went here"] = 1
+        if (precedent := self._precedents.find(extract, self._past(extract))) and precedent.column == column:
             what = "mail like this" if precedent.kind is Kind.LIKE else "mail of this sender or list"
-            clues[f"you moved {what} here"] = PRECEDENT_WORTH
+            clues[f"you moved {what} here"] = max(1, *clues.values()) + 1  # It outranks all else.
         return sorted((clue for clue in clues.items() if clue[1]), key=lambda clue: -abs(clue[1]))
 
     def _bar(self, precision: float, among: frozenset[str] | None) -> Bar:
@@ -153,27 +142,25 @@ class Sorter:
             lessons = self._evidence.lessons[: len(is_target)]
             cutoff = self._calibration.cutoff(precision, is_target)
             cutoffs = np.where(is_target & (lessons >= MIN_LESSONS), cutoff, np.inf)
-            # A sorter that has met only a few kinds of mail, all filed, takes all mail for those. No trial shows that.
+            # If all the mail that it has met belongs in a few folders, it would file any new kind of mail there too.
             knows_variety = lessons[~is_target].sum() >= MIN_STAYING or np.count_nonzero(lessons) >= MANY_FOLDERS
             self._bars[precision, among] = Bar(is_target.tolist(), cutoffs.tolist(), bool(knows_variety))
         return self._bars[precision, among]
 
     def _past(self, extract: Extract) -> Past:
-        columns = self._streaks.columns_of_source(extract)
+        columns = self._trails.columns(source_of(extract))
         filed = [column for column in columns if self._folders[column] != INBOX]
         return Past(filed, len(filed) < len(columns))
 
     def _candidates(self, bag: Bag, match: Match, streaks: Streaks) -> tuple[Indexes, Floats]:
-        known = self._evidence.sizes.known
-        mentions = self._names.mentions(bag, match.rarity)
-        merit = VIEW_WORTH @ match.scores
-        merit[: len(mentions)] += NAME_WORTH * mentions
-        for streak, worth in zip(streaks, STREAK_WORTH, strict=True):
-            if streak.length:
-                merit[streak.column] += worth
-        columns = known.take((-merit.take(known)).argsort(kind="stable")[:CANDIDATES])
-        scores, likeness = match.scores.take(columns, axis=1), self._evidence.likeness(match, columns)
-        return columns, signal_table(scores, likeness, mentions.take(columns), columns, streaks)
+        """The few folders that are worth weighing, and their signals."""
+        known, mentions = self._evidence.lessons.nonzero()[0], self._names.mentions(bag, match.rarity)
+        merit = match.scores.sum(0)[: len(mentions)] + mentions
+        merit[[streak.column for streak in streaks if streak.length]] += 1
+        columns = known[(-merit[known]).argsort(kind="stable")[:CANDIDATES]]
+        scores = np.sqrt(np.maximum(match.scores[:, columns], 0))
+        signals = np.concatenate((scores, self._evidence.by_counts(match, columns), [mentions[columns]]))
+        return columns, signal_table(signals, columns, streaks)
 
     def _learn(self, number: int, extract: Extract, folder: str, origin: Origin) -> None:
         column = self._column_for(folder, number)
@@ -181,39 +168,24 @@ class Sorter:
         self._run = [column, run + 1]
         bag = bag_of(extract)
         match = self._evidence.read(bag)
-        candidates, table = self._candidates(bag, match, self._streaks.streaks(extract))
+        candidates, table = self._candidates(bag, match, self._trails.streaks(extract))
         choice = self._calibration.choose(table, candidates) if len(candidates) else None
-        # A folder that is being read in says nothing of how well new mail is guessed.
+        # A folder that is taught all at once says nothing of how well new mail is guessed.
         if choice and self._evidence.lessons[column] > run and (run < RUN or choice.column != column):
             self._calibration.record(number, table, candidates, choice, column)
 
         # Mail that was merely left in the inbox, perhaps from before a drag, does not speak against the drag.
         if folder != INBOX or not origin.is_inferred:
-            plain = choice.column if choice and choice.confidence >= PLAIN else None
-            self._precedents.test_source(number, extract, self._past(extract), column, plain)
-            self._precedents.test_likeness(number, extract, bag, self._evidence, column)
+            self._precedents.record(number, extract, self._past(extract), column)
         if origin is Origin.FILED:
-            self._precedents.add(number, extract, bag, column)
+            self._precedents.add(number, extract, column)
 
-        columns = _in_front(column, candidates)
-        steps = self._evidence.steps(match, columns) * (1 if run < RUN else RUN_STEP)
+        columns = np.array([column, *candidates[candidates != column]], np.intp)
+        steps = self._evidence.steps(match, columns)
         self._evidence.count(bag, column, 1)
         self._evidence.move(bag, columns, steps)
         keep_latest(self._moves, number, (columns.astype("<u2").tobytes(), steps.astype("<f4").tobytes()), RECENT)
-        self._streaks.add(number, extract, column)
-        if run >= RUN:
-            self._recall_another(number, but=column)
-
-    def _recall_another(self, number: int, but: int) -> None:
-        """Learn again what another folder's mail is like, or a long run for one folder would drown the rest."""
-        turns = np.sqrt(self._evidence.lessons)
-        turns[but] = 0
-        if turns.any():
-            column = int(turns.cumsum().searchsorted(number * _GOLDEN % 1 * turns.sum(), side="right"))
-            bag = self._evidence.imagined(column, seed=number)
-            match = self._evidence.read(bag)
-            columns = _in_front(column, self._candidates(bag, match, Streaks())[0])
-            self._evidence.move(bag, columns, self._evidence.steps(match, columns))
+        self._trails.add(trail_names(extract), number, column)
 
     def _take_back(self, number: int, extract: Extract, folder: str) -> None:
         has_column = folder in self._folders and self._since[self._folders.index(folder)] <= number
@@ -223,7 +195,7 @@ class Sorter:
         self._evidence.count(bag, column, -1)
         self._calibration.withdraw(number)
         self._run = [column, 0]
-        self._streaks.remove(number, extract)
+        self._trails.remove(trail_names(extract), number)
         self._precedents.remove(number, extract)
         if not self._evidence.total:
             Sorter.__init__(self)
@@ -252,7 +224,3 @@ class Sorter:
             self._evidence.open_column(column)
             self._names = Names(self._folders)
         return self._folders.index(folder)
-
-
-def _in_front(column: int, others: Indexes) -> Indexes:
-    return np.array([column, *others[others != column]], np.intp)

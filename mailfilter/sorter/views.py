@@ -1,6 +1,7 @@
 """A message as the sorter reads it: a few views, each a bag of terms, hashed into slots."""
 
 import re
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
+from mailfilter.lesson import INBOX
 from mailfilter.mail.extract import Extract
 
 # Each view has a range of slots to itself, so that a word cannot be mistaken for a sender.
@@ -41,14 +43,30 @@ class Bag(NamedTuple):
     emphasis: Floats  # 1 + log(repeats)
 
 
+class Names:
+    """People name a folder for what is in it, so mail that uses the name speaks for the folder from its first day."""
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        """The folders are by column."""
+        words = [_word_slots(name.removeprefix(INBOX).rpartition("/")[2]) for name in folders]
+        sizes = np.array([len(slots) for slots in words], np.intp)
+        self._slots = np.array([slot for slots in words for slot in slots], np.intp)
+        self._columns = np.arange(len(folders)).repeat(sizes)
+        self._shares = 1 / sizes.take(self._columns)
+        self._count = len(folders)
+
+    def mentions(self, bag: Bag, rarity: Floats) -> Floats:
+        """By column: the mean rarity of its name's words, of which one that the message lacks has none."""
+        if not len(bag.slots):
+            return np.zeros(self._count, np.float32)
+        places = bag.slots[:-1].searchsorted(self._slots)
+        found = (bag.slots.take(places) == self._slots) * rarity.take(places)
+        return np.bincount(self._columns, found * self._shares, self._count).astype(np.float32)
+
+
 def bag_of(extract: Extract) -> Bag:
-    slots = _slots(_terms(extract))
-    slots.sort()
-    edges = np.empty(len(slots) + 1, np.bool_)  # As np.unique does, in half the time.
-    edges[0] = edges[-1] = True
-    np.not_equal(slots[1:], slots[:-1], out=edges[1:-1])
-    starts = edges.nonzero()[0]
-    return Bag(slots.take(starts[:-1]).astype(np.intp), np.log(starts[1:] - starts[:-1], dtype=np.float32) + 1)
+    slots, repeats = np.unique(_slots(_terms(extract)), return_counts=True)
+    return Bag(slots.astype(np.intp), np.log(repeats, dtype=np.float32) + 1)
 
 
 def spellings(extract: Extract) -> dict[int, str]:
@@ -61,7 +79,7 @@ def spellings(extract: Extract) -> dict[int, str]:
     return dict(zip(_slots(_terms(extract)).tolist(), labels, strict=True))
 
 
-def word_slots(text: str) -> list[int]:
+def _word_slots(text: str) -> list[int]:
     """Those that its words have in a message's text. A lone letter is no word."""
     words = [word for word in _words(text, _LEAD_BYTES) if len(word) > 1]
     slots: list[int] = _slots([Terms(words, []), *[Terms([], [])] * (len(VIEWS) - 1)]).tolist()
@@ -83,7 +101,7 @@ def _terms(extract: Extract, without: bytes = _LEAD_BYTES) -> list[Terms]:
     mailing_list = list_id(extract)
     return [
         Terms(text + text[:OPENING] + subject + subject + people, []),  # A name in a header matches one in the text.
-        Terms(subject, [b" ".join(pair) for pair in pairwise(subject)]),
+        Terms(subject, []),
         Terms(people, sender + [address.encode() for address in extract.addresses("to", "cc")]),
         Terms(author, sender + sender[1:]),
         Terms([], [mailing_list.encode()] if mailing_list else []),

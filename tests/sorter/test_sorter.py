@@ -6,7 +6,7 @@ from mailfilter.lesson import INBOX, Change, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.sorter import confidence as calibration
 from mailfilter.sorter import sorter as sorting
-from mailfilter.sorter import streaks
+from mailfilter.sorter import trails
 from mailfilter.sorter.sorter import Sorter
 from mailfilter.store.packing import pack_state, unpack_state
 from tests.mailbag import compose, ham
@@ -285,7 +285,7 @@ def test_old_lessons_age_out_without_undoing_what_newer_ones_rest_on(monkeypatch
 @pytest.mark.parametrize("seed", range(3))
 def test_batches_and_snapshots_make_no_difference_and_the_state_is_bounded(seed, monkeypatch):
     limits = (sorting, "MAX_FOLDERS", 3), (sorting, "RECENT", 40), (calibration, "MAX_TRIALS", 30)
-    for limit in (*limits, (streaks, "MAX_TRAILS", 50)):
+    for limit in (*limits, (trails, "MAX_TRAILS", 50)):
         monkeypatch.setattr(*limit)
     chance, box, standing = random.Random(seed), Mailbox(), []
     while len(box.log) < 300:

@@ -112,10 +112,8 @@ class Interview:
             if authserv_ids := find_authserv_ids(connection, connection.select(INBOX).exists, account):
                 keys["authserv_ids"] = list(authserv_ids)
             layout = Layout(listing, account)
-            good, spam = (
-                _count(connection, layout, Role.INBOX, Role.ALL_MAIL, Role.KEPT),
-                _count(connection, layout, Role.JUNK),
-            )
+            good = _count(connection, layout, Role.INBOX, Role.ALL_MAIL, Role.KEPT)
+            spam = _count(connection, layout, Role.JUNK)
             connection.log_out()
         _show(account, layout)
         keys |= self._settle_folders(account, listing)
@@ -306,6 +304,8 @@ class Interview:
     def _outlook(self, account: Account, good: int, spam: int) -> Iterator[str]:
         if account.model in map(self._config.model_of, self._config.account):
             yield "It starts with what it has learned from your other account."
+        elif self._config.account and account.learn_from_first_account and good >= MIN_HAM and spam < PLENTY / 4:
+            yield f"Junk holds only {spam}, so it also starts from any spam that your first account has seen."
         elif good < MIN_HAM or spam < MIN_SPAM:
             yield f"It junks nothing until it has seen {MIN_HAM} good messages and {MIN_SPAM} spam."
             yield f"Junk holds {spam}{f', and your other folders {good}' if good < MIN_HAM else ''}."
