@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
+from mailfilter.accounts.acting.asked_moves import take_requests
 from mailfilter.accounts.acting.digest import send_digest
 from mailfilter.accounts.acting.junk_rescue import JunkJudge
 from mailfilter.accounts.acting.moves import Mover, Moves
 from mailfilter.accounts.acting.new_mail import InboxJudge, Judge
-from mailfilter.accounts.acting.requests import take_requests
 from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.learning.scan import Scan, Scanner
 from mailfilter.accounts.learning.settled_mail import learn_settled_mail
 from mailfilter.accounts.sync.authserv import recognise_server
-from mailfilter.accounts.sync.folders import Role
 from mailfilter.accounts.sync.inventory import Inventory
+from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import Mailbox, Renumbered
 from mailfilter.lesson import INBOX
 from mailfilter.teach.sharing.handover import hand_over

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 def configured_services(context: Context) -> list[Service]:
     config = context.config
     wanted = {
-        "accounts.service": config.account,
+        "accounts.threads": config.account,
         "mta.smtp": config.smtp or config.lmtp,
         "mta.milter": config.milter,
         "mta.spamd": config.spamd,

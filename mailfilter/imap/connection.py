@@ -23,10 +23,9 @@ from imapclient.response_parser import parse_fetch_response, parse_response
 
 from mailfilter import __version__
 from mailfilter.config.login import Login
-from mailfilter.imap.diagnosis import login_refusal, refusal, text_of, translating
-from mailfilter.imap.failures import ImapError, Refused, Unavailable
-from mailfilter.imap.names import decode_name, encode_name, with_name_quoted
-from mailfilter.imap.wire import Reader, uid_sets, uids_in
+from mailfilter.imap.failures import ImapError, Refused, Unavailable, login_refusal, refusal, text_of, translating
+from mailfilter.imap.folder_names import decode_name, encode_name, with_name_quoted
+from mailfilter.imap.framing import Reader, uid_sets, uids_in
 
 # RFC 9051, appendix E. A server need not name them.
 _PART_OF_REV2 = frozenset({"IDLE", "MOVE", "NAMESPACE", "SPECIAL-USE", "UIDPLUS"})

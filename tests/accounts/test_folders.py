@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.config.account import Account
 from mailfilter.imap.connection import ListedFolder
-from mailfilter.imap.wire import uid_sets
+from mailfilter.imap.framing import uid_sets
 
 
 def layout(folders, separator="/", **keys):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from mailfilter.imap.failures import Throttled
-from mailfilter.imap.wire import uids_in
+from mailfilter.imap.framing import uids_in
 from tests.accounts.sorted_mail import RECEIPTS, arrive, receipt, seed_folders
 from tests.mailbag import compose, ham, spam
 from tests.servers.dovecot import SEEN

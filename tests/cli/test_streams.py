@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mailfilter.cli.json_lines import json_line
+from mailfilter.cli.output import json_line
 from tests.mailbag import spam
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mailfilter.accounts.acting.moves import Mover
 from mailfilter.accounts.sync.arrivals import is_handled
-from mailfilter.accounts.sync.folders import Layout
+from mailfilter.accounts.sync.layout import Layout
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox, Sighting
 from mailfilter.config.account import Account
 from mailfilter.engine.users import log_of_account, policy_of_account

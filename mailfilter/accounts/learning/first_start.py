@@ -12,7 +12,7 @@ from mailfilter.accounts.acting.new_mail import Decider
 from mailfilter.accounts.learning import teaching
 from mailfilter.accounts.sync.arrivals import is_read
 from mailfilter.accounts.sync.fetching import HEADER_BYTES, Glance
-from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import DELETED, Mailbox
 from mailfilter.judge import MIN_HAM, MIN_SPAM, Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin

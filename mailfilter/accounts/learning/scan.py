@@ -24,7 +24,7 @@ from mailfilter.accounts.sync.arrivals import (
 )
 from mailfilter.accounts.sync.departures import lately_trashed, note_departures
 from mailfilter.accounts.sync.fetching import Glance
-from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox, Sighting
 from mailfilter.imap.connection import FolderStatus
 from mailfilter.lesson import INBOX, Label, Origin

@@ -8,7 +8,7 @@ from mailfilter.accounts.learning import teaching
 from mailfilter.accounts.learning.first_start import MESSAGE_BYTES, folder_taught_by
 from mailfilter.accounts.sync.arrivals import is_read
 from mailfilter.accounts.sync.departures import lately_trashed
-from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox
 from mailfilter.lesson import Label
 from mailfilter.store.clock import DAY

@@ -6,7 +6,7 @@ Its places are only marked: whether a departure was a move is for the scan of it
 import time
 from contextlib import suppress
 
-from mailfilter.accounts.sync.folders import Role
+from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.failures import Refused
 

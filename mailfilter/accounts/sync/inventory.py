@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.connection import FolderStatus, ListedFolder
 from mailfilter.imap.failures import ImapError, Refused

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from mailfilter.accounts.sync.complaints import Complaints
 from mailfilter.accounts.sync.fetching import HEADER_BYTES, Download, Fetcher, Glance
-from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.config.account import Account
 from mailfilter.engine.users import log_of_account
 from mailfilter.imap.connection import Connection, Fetched, FolderStatus, lowered

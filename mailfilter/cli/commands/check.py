@@ -12,12 +12,12 @@ from pathlib import Path
 
 import msgspec
 
-from mailfilter.accounts.sync.folders import Layout
+from mailfilter.accounts.sync.layout import Layout
 from mailfilter.accounts.watcher import NO_IDLE_SECONDS
 from mailfilter.cli import environment
 from mailfilter.cli.commands.install_service import RUNTIME_FOLDER
 from mailfilter.cli.environment import config_path, open_state, read_config, state_dir
-from mailfilter.cli.folder_listing import NO_JUNK_YET
+from mailfilter.cli.folder_setup import NO_JUNK_YET
 from mailfilter.cli.service_access import out_of_reach
 from mailfilter.config import LISTENERS, Config
 from mailfilter.config.account import Account

@@ -7,9 +7,8 @@ from functools import partial
 import msgspec
 
 from mailfilter.cli.environment import open_engine
-from mailfilter.cli.json_lines import json_lines
+from mailfilter.cli.output import json_lines, progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Keyed, Sources, extracts_in
 from mailfilter.cli.streams import complain
 from mailfilter.judge import Judgement, Policy, lessons_needed

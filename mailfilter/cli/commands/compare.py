@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from mailfilter.cli.environment import open_engine, read_config
-from mailfilter.cli.json_lines import json_line
+from mailfilter.cli.output import json_line
 from mailfilter.cli.selection import moment
 from mailfilter.mail.printable import printable
 from mailfilter.status.comparison import DAYS, Comparison, compare

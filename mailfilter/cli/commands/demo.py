@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from importlib.util import find_spec
 
-from mailfilter.cli.program import program
+from mailfilter.cli.output import program
 from mailfilter.errors import MailfilterError, how_to_add
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from mailfilter.cli.commands.classify import Line, say_what_is_needed
 from mailfilter.cli.environment import open_engine
-from mailfilter.cli.json_lines import json_line
+from mailfilter.cli.output import json_line
 from mailfilter.cli.sources import Sources
 from mailfilter.errors import InputError
 from mailfilter.mail.extract import extract

@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import open_engine, state_dir
+from mailfilter.cli.output import progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Sources, extracts_in
 from mailfilter.cli.streams import complain
 from mailfilter.store.sqlite.backups import Backups

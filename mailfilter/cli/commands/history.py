@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 
 from mailfilter.cli.environment import open_engine, read_config
-from mailfilter.cli.json_lines import json_line
+from mailfilter.cli.output import json_line
 from mailfilter.cli.selection import selected_models, selection, selection_arguments
 from mailfilter.config import Config
 from mailfilter.engine import DEFAULT_MODEL, Engine

@@ -14,12 +14,19 @@ from urllib.parse import quote
 import msgspec
 
 from mailfilter.accounts.sync.authserv import find_authserv_ids
-from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.cli.commands.sign_in import sign_in
 from mailfilter.cli.environment import config_path, read_config, state_dir
-from mailfilter.cli.folder_listing import NO_JUNK_YET, folder_lines
-from mailfilter.cli.folder_offers import UNSURE, absent_folders, layout_once_made, make_folders, offer_folders
-from mailfilter.cli.program import program
+from mailfilter.cli.folder_setup import (
+    NO_JUNK_YET,
+    UNSURE,
+    absent_folders,
+    folder_lines,
+    layout_once_made,
+    make_folders,
+    offer_folders,
+)
+from mailfilter.cli.output import program
 from mailfilter.cli.prompts import ask, ask_password, confirm
 from mailfilter.config import Config
 from mailfilter.config.account import Account

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from mailfilter.cli.environment import open_engine, read_config, state_dir
-from mailfilter.cli.json_lines import json_line
+from mailfilter.cli.output import json_line
 from mailfilter.daemon.lock import daemon_state
 from mailfilter.errors import StoreError
 from mailfilter.mail.printable import printable

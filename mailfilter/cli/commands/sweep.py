@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
+from mailfilter.accounts.inbox_sweep import sweep
 from mailfilter.accounts.single_pass import carry_out_requests
-from mailfilter.accounts.sweep import sweep
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError, UsageError

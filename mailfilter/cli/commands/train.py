@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.cli.environment import model_name, open_engine, read_config
+from mailfilter.cli.output import progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.progress import progress
 from mailfilter.cli.sources import Chunk, Sources, extracts_in
 from mailfilter.errors import InputError, UsageError
 from mailfilter.judge import lessons_needed

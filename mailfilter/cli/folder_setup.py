@@ -1,9 +1,9 @@
-"""What `init` offers to do with an account's folders."""
+"""An account's folders, as `init` lists them, offers to use them and makes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mailfilter.accounts.sync.folders import Layout, Role
+from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.cli.prompts import ask, choose_some, confirm
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError, UsageError
@@ -12,7 +12,29 @@ from mailfilter.imap.failures import Refused
 from mailfilter.mail.folder_roles import role_of_path
 from mailfilter.mail.printable import printable
 
+_USES = {
+    Role.INBOX: "watched for new mail",
+    Role.JUNK: "where spam goes",
+    Role.TRASH: "deleted mail, which teaches nothing",
+    Role.SENT: "shows whom you write to",
+    Role.DRAFTS: "left alone",
+    Role.KEPT: "good mail to learn from",
+    Role.ALL_MAIL: "archived mail to learn from",
+    Role.IGNORED: "left alone",
+}
+NO_JUNK_YET = "there is no Junk folder yet, so the filter will make one"
 NEWSLETTERS, UNSURE = "Newsletters", "Unsure"
+
+
+def folder_lines(layout: Layout) -> Iterator[str]:
+    width = min(40, max(map(len, layout.roles)))
+    special: dict[str | None, str] = dict.fromkeys(layout.targets, "good mail is sorted into it")
+    special |= {layout.newsletters: "where bulk mail goes", layout.unsure: "where unsure mail goes"}
+    for role, use in _USES.items():
+        for name in sorted(layout.having(role)):
+            yield f"  {name:<{width}}  {special.get(name, use)}"
+    for name in layout.missing:
+        yield f"  {name:<{width}}  not there yet, so the filter will make it"
 
 
 def offer_folders(account: Account, layout: Layout) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 
+from mailfilter.accounts.acting.asked_moves import is_sweepable
 from mailfilter.accounts.acting.new_mail import Decider, destination_of
-from mailfilter.accounts.acting.requests import is_sweepable
 from mailfilter.accounts.single_pass import pass_over
 from mailfilter.accounts.sync.arrivals import is_vouched_for
 from mailfilter.accounts.sync.fetching import MAX_STRIKES, Download, Fetcher, Glance
-from mailfilter.accounts.sync.folders import Layout
+from mailfilter.accounts.sync.layout import Layout
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED
 from mailfilter.config.account import Account
 from mailfilter.errors import MailfilterError
