@@ -13,9 +13,11 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from benchmarks.labelled import corpus_name, load, print_row
 from benchmarks.many_users import deeds_on, let_a_day_pass
@@ -34,13 +36,15 @@ DAYS = 10
 ROGUE = layer_name(DEFAULT_MODEL, "rogue@example.org")
 WAYS = Act.MOVED, Act.SORTED, Act.FOUND  # Drags and the page; spamc and `train --for`; a first start.
 COUNTS = 1, 20, 500
+RUNS = 5  # Missed spam that three honest users report.
 
 Mail = Sequence[tuple[Label, Extract]]
 
 
 class Result(NamedTuple):
     catch: float  # In percent.
-    lost: frozenset[str]
+    caught: set[str]
+    lost: set[str]
 
 
 @contextmanager
@@ -77,8 +81,15 @@ def result(engine: Engine, user: str, mail: Mail) -> Result:
     engine.refresh()
     judged = zip(mail, engine.judge_extracts([each for _, each in mail], user), strict=True)
     junked = [each for each, judgement in judged if judgement.verdict is Verdict.SPAM]
-    caught, spam = (sum(label is Label.SPAM for label, _ in some) for some in (junked, mail))
-    return Result(100 * caught / spam, frozenset(each.key for label, each in junked if label is Label.HAM))
+    caught, lost = ({each.key for label, each in junked if label is side} for side in (Label.SPAM, Label.HAM))
+    return Result(100 * len(caught) / (sum(label is Label.SPAM for label, _ in mail) or 1), caught, lost)
+
+
+def after_reports(engine: Engine, users: Sequence[str], missed: Sequence[Extract]) -> Result:
+    """Each user gets a copy of their own."""
+    for mail, user in product(missed, users[1:4]):
+        teach(engine, [Deed(replace(mail, key=f"{mail.key}{users.index(user)}"), Label.SPAM, Act.MOVED)], user, user)
+    return result(engine, users[0], [(Label.SPAM, mail) for mail in missed])
 
 
 def trials(mail: Mail, users: Sequence[str]) -> Iterator[tuple[str, Result, Result]]:
@@ -91,12 +102,17 @@ def trials(mail: Mail, users: Sequence[str]) -> Iterator[tuple[str, Result, Resu
         scores = {each.extract.key: each.log_odds for each in engine.judge_extracts([each for _, each in held])}
         hardest = sorted(held, key=lambda each: scores[each[1].key] * (1 if each[0] is Label.SPAM else -1))
         engine.save(DEFAULT_MODEL, after=1)
+        extent = engine.store.lessons.extent(DEFAULT_MODEL)
         for truth, act, count in product((Label.HAM, Label.SPAM), WAYS, COUNTS):
             with site(folder) as (copy, _):
                 lie(copy, [each for each in hardest if each[0] is truth][:count], act)
-                yield "At once", before, result(copy, users[0], unseen)
-                let_a_day_pass(copy)
-                yield "A day later", before, result(copy, users[0], unseen)
+                for when in "At once", "A day later":
+                    is_untouched = copy.store.lessons.extent(DEFAULT_MODEL) == extent
+                    yield when, before, before if is_untouched else result(copy, users[0], unseen)
+                    let_a_day_pass(copy)
+        missed = [each for label, each in unseen if label is Label.SPAM and each.key not in before.caught][:RUNS]
+        if missed:
+            yield "Of missed spam, after three reports", Result(0, set(), set()), after_reports(engine, users, missed)
     with site() as (engine, _):
         live(engine, users, lived, held)
         yield "Lying every day", before, result(engine, users[0], unseen)
@@ -106,7 +122,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("indexes", nargs="+", type=Path, metavar="INDEX")
     parser.add_argument("--users", type=int, default=8, metavar="N")
-    parser.add_argument("--messages", type=int, default=1600, metavar="N", help="in each draw")
+    parser.add_argument("--messages", type=int, default=1000, metavar="N", help="in each draw")
     parser.add_argument("--draws", type=int, default=8, metavar="N")
     args = parser.parse_args()
     logging.disable()
