@@ -60,13 +60,14 @@ class Engine:
         *,
         raising: tuple[type[Exception], ...] = (),
         fallback: str | None = DEFAULT_MODEL,
+        score: Score | None = None,  # The default model's, if `scores` has given it.
     ) -> list[Judgement]:
         """A judgement for each recipient's layer, from one reading. `fallback` scores for a model that is untrained."""
         policy = policy or self.policy
         if max(size, 0 if isinstance(message, Extract) else len(message)) > policy.settings.scan_limit_mb << 20:
             return [Judgement(Verdict.UNSURE, Reason.TOO_LARGE)] * len(layers)
         mail, judgements, work = None, [], ""
-        scores: dict[str, Score] = {}
+        scores = {DEFAULT_MODEL: score} if score else {}
         try:
             mail = message if isinstance(message, Extract) else extract(message)
             for name in layers:
@@ -87,6 +88,11 @@ class Engine:
                 self.store.problems.report(work, error, is_passing=True)
             return [Judgement(Verdict.UNSURE, Reason.ERROR)] * len(layers)
         return judgements
+
+    def scores(self, extracts: Sequence[Extract]) -> list[Score]:
+        """By the default model. Several cost less together than one by one."""
+        with self._replicas.model(DEFAULT_MODEL) as current:
+            return current.spam.scores(extracts)
 
     def policy_of(self, model: str, policy: Policy | None = None) -> Policy:
         """With the stored lists that apply."""

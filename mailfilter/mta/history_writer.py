@@ -24,7 +24,7 @@ from mailfilter.teach.user_actions import Deed
 LOG_SECONDS = 0.05
 WRITE_SECONDS = 0.5
 MAX_WAITING = 20_000
-MAX_CLUED = 10  # Clues cost several times as much as a verdict, so a larger batch gets none.
+MAX_CLUED = 5  # Clues cost several times as much as a verdict, so a larger batch gets none.
 
 Item = TypeVar("Item")
 

@@ -1,6 +1,7 @@
 """Judges a message in transit for its recipients, and says how to tag it. The listeners and `filter` all come here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from mailfilter.judge.terms import Reason
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.headers import Edit
 from mailfilter.mta.envelope import Envelope
-from mailfilter.mta.spool import Content
+from mailfilter.mta.spool import HEAD_BYTES, Content
 from mailfilter.mta.tagging import Tag, fields_to_tag
 from mailfilter.spam.clues import Clue
 from mailfilter.store.layer_names import model_in
@@ -63,6 +64,16 @@ class Judge:
             self._engine.load(model)
             self._engine.load_layers(model)
 
+    def read_together(self, batch: Sequence[tuple[Content, Envelope]]) -> list[Content]:
+        """Each step then finds its code in the processor's cache. Large mail, and any that fails, is read by itself."""
+        contents = [content for content, _ in batch]
+        if len(batch) > 1 and all(content.size < HEAD_BYTES and not envelope.author for content, envelope in batch):
+            with suppress(Exception):
+                mails = [extract(_as_delivered(*each)) for each in batch]
+                scored = zip(mails, self._engine.scores(mails), strict=True)
+                return [content._replace(scored=each) for content, each in zip(contents, scored, strict=True)]
+        return contents
+
     def for_each(self, content: Content, envelope: Envelope) -> list[Judged]:
         """Recipients whose copies would be the same share one."""
         groups: dict[tuple[object, ...], tuple[list[str], str, Judgement]] = {}
@@ -103,6 +114,10 @@ class Judge:
         recipients = envelope.recipients or [""]
         logs = list(map(self.log_of, recipients))
         policy = replace(self._engine.policy, own_addresses=recipients)
-        message = envelope.trace + content.whole.lstrip(b"\r\n")
-        judgements = self._engine.judge_for(message, logs, policy, content.size, fallback=self._fallback)
+        message, score = content.scored or (_as_delivered(content, envelope), None)
+        judgements = self._engine.judge_for(message, logs, policy, content.size, fallback=self._fallback, score=score)
         return list(zip(recipients, logs, judgements, strict=True))
+
+
+def _as_delivered(content: Content, envelope: Envelope) -> bytes:
+    return envelope.trace + content.whole.lstrip(b"\r\n")

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from mailfilter.mail.extract import READ_BYTES
+from mailfilter.mail.extract import READ_BYTES, Extract
 from mailfilter.mail.headers import Edit, edit_header, holds_end_of_header
 from mailfilter.mta.tagging import is_shadow, with_copies_renamed
+from mailfilter.spam.model import Score
 
 HEAD_BYTES = 1024 * 1024  # The start of a message, which waits in memory.
 BLOCK_BYTES = 256 * 1024
@@ -18,6 +19,7 @@ class Content(NamedTuple):
     head: bytes  # Its first HEAD_BYTES or more, which edits refer to.
     whole: bytes  # As much as is ever read. Its text may lie behind any attachment.
     size: int
+    scored: tuple[Extract, Score] | None = None  # If it was read together with others.
 
 
 class Spool:

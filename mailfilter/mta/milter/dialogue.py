@@ -64,16 +64,19 @@ class Dialogue:
         self._trace = Trace()
         self._macros: dict[bytes, dict[bytes, bytes]] = {}  # By the step that they came with.
         self._message = Message()
+        self.ended: tuple[Content, Envelope] | None = None  # A message that waits for `answer`.
         self.is_over = False
 
     @property
     def is_idle(self) -> bool:
-        return not (self._message.has_begun or self._message.size) and self._reader.is_between_packets
+        return not (self._message.has_begun or self._message.size or self.ended) and self._reader.is_between_packets
 
     def feed(self, data: bytes) -> bytes:
-        """Returns the replies that are due. Raises packets.ProtocolError."""
+        """Returns the replies that are due, but for that to a last message. Raises packets.ProtocolError."""
         replies = []
         for command, content in self._reader.feed(data):
+            if self.ended:
+                replies.append(self.answer(self.ended[0]))
             if command == packets.HEADER:  # Nine packets in ten.
                 self._message.add_field(content[:-1].replace(b"\0", self._separator, 1) + b"\r\n")
             elif command in packets.NO_REPLY:
@@ -83,6 +86,17 @@ class Dialogue:
             if command in self._awaited_steps:
                 replies.append(packets.CONTINUE)
         return b"".join(replies)
+
+    def answer(self, content: Content) -> bytes:
+        """The reply to the message that has `ended`."""
+        assert self.ended
+        envelope, self.ended = self.ended[1], None
+        threshold = self._reject_threshold if self._trace.is_remote else None  # Or the refusal would be a bounce.
+        decision = self._checkpoint.decide(content, envelope, threshold)
+        self._checkpoint.record(decision)
+        if decision.refusal:
+            return packets.refusal(decision.refusal)
+        return packets.edit_requests(decision.edits or [], self._options) + packets.CONTINUE
 
     def _note(self, step: int, content: bytes) -> None:
         """A step of the SMTP session, which we always let continue."""
@@ -105,9 +119,8 @@ class Dialogue:
         match command:
             case packets.END_OF_MESSAGE:
                 self._message.add_body(content)
-                reply = self._decide(self._message)
+                self.ended = self._message.content(), self._envelope(self._message)
                 self._forget_message()
-                return reply
             case packets.MACROS:
                 if content.startswith(_STEPS_WITH_NEWS):
                     self._macros[content[:1]] = packets.macros(content)
@@ -130,14 +143,6 @@ class Dialogue:
         self._message = Message()
         self._macros.pop(b"M", None)
         self._macros.pop(b"E", None)
-
-    def _decide(self, message: Message) -> bytes:
-        threshold = self._reject_threshold if self._trace.is_remote else None  # Or the refusal would be a bounce.
-        decision = self._checkpoint.decide(message.content(), self._envelope(message), threshold)
-        self._checkpoint.record(decision)
-        if decision.refusal:
-            return packets.refusal(decision.refusal)
-        return packets.edit_requests(decision.edits or [], self._options) + packets.CONTINUE
 
     def _envelope(self, message: Message) -> Envelope:
         macros: dict[bytes, bytes] = {}

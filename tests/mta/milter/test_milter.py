@@ -1,6 +1,7 @@
 import random
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,8 +11,11 @@ from mailfilter.judge.overruling import GTUBE
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.mta.checkpoint import Checkpoint
+from mailfilter.mta.envelope import Envelope
+from mailfilter.mta.milter import packets
 from mailfilter.mta.milter.dialogue import Dialogue
 from mailfilter.mta.milter.trace import Trace
+from mailfilter.mta.spool import Content
 from mailfilter.service import Context
 from mailfilter.store.packing import unpack_extract
 from mailfilter.store.searching import Search
@@ -217,7 +221,7 @@ def mutated(packets, chance):
 async def test_fuzzed_streams_get_whole_replies_or_a_protocol_error(trained, config_file, state_dir, monkeypatch):
     monkeypatch.setattr("mailfilter.mta.milter.trace._date", lambda _: b"Mon, 16 Jun 2025 10:00:00 +0000")
     checkpoint = Checkpoint(Context(Config(), config_file, state_dir, trained), "milter")
-    packets = [
+    sound = [
         packet(b"O", struct.pack("!III", 6, 0x1FF, EVERY_OPTION)),
         packet(b"C", b"client\x004\x01\x01192.0.2.1\0"),
         packet(b"D", b"M{auth_authen}\0\0"),
@@ -228,13 +232,14 @@ async def test_fuzzed_streams_get_whole_replies_or_a_protocol_error(trained, con
     def answer(pieces):
         dialogue = Dialogue(checkpoint, None)
         try:
-            return b"".join(dialogue.feed(piece) for piece in pieces)
+            replies = b"".join(dialogue.feed(piece) for piece in pieces)
+            return replies + (dialogue.answer(dialogue.ended[0]) if dialogue.ended else b"")
         except packets.ProtocolError:
             return None
 
     chance, answered = random.Random(4), 0
     for _ in range(3000):
-        stream = mutated(packets, chance)
+        stream = mutated(sound, chance)
         replies = answer([stream])
         assert answer(in_pieces(stream, chance)) == replies
         if replies:
@@ -244,3 +249,23 @@ async def test_fuzzed_streams_get_whole_replies_or_a_protocol_error(trained, con
                 assert command in b"Oc" or data[0 if command == ord("h") else 4 :].count(b"\0") == 2
             assert reader.is_between_packets
     assert 1000 < answered < 2900
+
+
+def test_messages_that_are_read_together_get_the_verdicts_that_they_would_alone(trained, tmp_path):
+    checkpoint = Checkpoint(Context(Config(), tmp_path, tmp_path, trained), "milter")
+    messages = [ham(1000), spam(1000), b"", seminar(1)]
+    batch = [(Content(each, each, len(each)), Envelope(["me@example.org"])) for each in messages]
+    for together, (alone, envelope) in zip(checkpoint.judge.read_together(batch), batch, strict=True):
+        assert together.scored
+        assert checkpoint.decide(together, envelope, None).edits == checkpoint.decide(alone, envelope, None).edits
+
+
+def test_each_of_many_connections_gets_its_own_verdicts(milter, address, closes):
+    clients = [milter(), *(closes(MilterClient(address)) for _ in range(7))]
+
+    def verdicts(place):
+        make = (ham, spam)[place % 2]
+        return {clients[place].status(make(number)).split(",")[0] for number in range(1000, 1020)}
+
+    with ThreadPoolExecutor(len(clients)) as threads:
+        assert list(threads.map(verdicts, range(len(clients)))) == [{"No"}, {"Yes"}] * 4
