@@ -14,7 +14,7 @@ from mailfilter.judge.filing import Destinations, choose_folder
 from mailfilter.judge.lists import Lists, configured_lists
 from mailfilter.judge.model import Model
 from mailfilter.judge.overruling import overruling
-from mailfilter.judge.standing import weight_of_standing
+from mailfilter.judge.standing import terms_of_standing
 from mailfilter.judge.terms import Force, Term
 from mailfilter.judge.terms import Reason as Reason
 from mailfilter.mail.extract import Extract
@@ -84,22 +84,22 @@ class Policy(msgspec.Struct, frozen=True):
         sender = score.sender.believing(settings.authserv_ids)
         case = Case(sender, score, model, lists, self.own_addresses)
         decisive = overruling(case)
-        term = decisive.grown(log_odds, ham_below, spam_from) if decisive else weight_of_standing(case)
-        log_odds += term.weight if term else 0
+        terms = [decisive.grown(log_odds, ham_below, spam_from)] if decisive else terms_of_standing(case)
+        log_odds += sum(term.weight for term in terms)
         verdict = Verdict.SPAM if log_odds >= spam_from else Verdict.HAM if log_odds < ham_below else Verdict.UNSURE
-        is_against = term and verdict is (Verdict.HAM if term.weight > 0 else Verdict.SPAM)
-        reason = Reason.SCORE if not term or is_against else term.reason
+        agreeing = (term for term in terms if verdict is not (Verdict.HAM if term.weight > 0 else Verdict.SPAM))
+        reason = next((term.reason for term in agreeing), Reason.SCORE)
         if not is_trained(model) and reason not in _NEED_NO_LESSONS:
             verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
         if score.passage:
             extract = msgspec.structs.replace(extract, passage=score.passage)
-        judgement = Judgement(verdict, reason, log_odds, extract, terms=[term] if term else [])
+        judgement = Judgement(verdict, reason, log_odds, extract, terms=terms)
         judgement.is_proven = sender.is_proven
         judgement.is_stranger = not any(each.knows(sender.address) for each in case.experiences)
         # Someone with no spam to learn from still wants their mail sorted.
         if verdict is Verdict.HAM or reason is Reason.UNTRAINED:
             judgement.folder, judgement.guess = choose_folder(
-                model, extract, judgement.terms, self.rules, self.folders, settings.sort_precision
+                model, extract, terms, self.rules, self.folders, settings.sort_precision
             )
         return judgement
 

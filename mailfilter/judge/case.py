@@ -31,8 +31,8 @@ class Case:
         self.is_written_to = is_credible and any(each.writes_to(sender.address) for each in people)
         self.is_answer = is_credible and any(each.is_answered_by(sender) for each in people)
         self.pose = None if self.kept else next(filter(None, (each.pose(sender) for each in people)), None)
-        # Of this sender's mail, the latest first.
-        self.corrections = next(filter(None, (each.corrections.of(sender) for each in experiences)), ())
+        self.of_address = next(filter(None, (each.corrections.of(sender) for each in experiences)), ())
+        self.corrections = [each for each in self.of_address if each.identity == sender.identity]  # The latest first.
         self.latest = next(filter(self.is_reached_by, self.corrections), None)
 
     @property

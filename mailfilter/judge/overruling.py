@@ -7,12 +7,13 @@ from itertools import takewhile
 
 from mailfilter.judge.case import Case
 from mailfilter.judge.terms import BOUNDED, Force, Reason, Term
+from mailfilter.mail.authentication import Proof
+from mailfilter.mail.names import is_firm
 from mailfilter.senders.acquaintance import REGULAR
 from mailfilter.senders.corrections import Correction
 from mailfilter.senders.likeness import is_distinctive
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"  # SpamAssassin's test for any filter.
-VERBATIM = 0.8  # Proven mail from one site shares its template, so a near-copy there needs this likeness.
 
 
 def _test_spam(case: Case) -> Term | None:
@@ -38,14 +39,15 @@ def _corrected_itself(case: Case) -> Term | None:
 
 
 def _reported_sender(case: Case) -> Term | None:
-    """One report ends a newsletter. Anyone else takes two, and more than the user keeps of their mail."""
+    """One report ends a newsletter. Anyone else takes two, and over twice as many as the user keeps of their mail."""
     if not case.is_reported or not case.sender.address or case.sender.is_bounce:
         return None
     since_rescue = takewhile(lambda each: each.is_spam, filter(case.is_reached_by, case.corrections))
     reports = [each for each in since_rescue if not each.is_shared]
     if case.sender.is_newsletter and any(_is_no_forgery_of(case, each) for each in reports):
         return Term(Reason.JUNKED_NEWSLETTER, BOUNDED, Force.VERDICT, taught_at=reports[0].taught_at)
-    if len(reports) > max(1, case.kept) and case.sender.address not in case.own_addresses:
+    may_be_forged = not case.sender.is_proven and (case.is_written_to or case.sender.address in case.own_addresses)
+    if len(reports) > max(1, 2 * case.kept) and not may_be_forged:
         return Term(Reason.JUNKED_SENDER, BOUNDED, Force.VERDICT, taught_at=reports[0].taught_at)
     return None
 
@@ -65,25 +67,29 @@ def _rescued_sender(case: Case) -> Term | None:
 
 def _near_copy(case: Case) -> Term | None:
     reports = (found for each in case.experiences for found in each.corrections.reports_like(case.score.wording))
-    return next((_following(report, case) for report, likeness in reports if _is_copy(case, report, likeness)), None)
+    return next((_following(report, case) for report in reports if _is_copy(case, report)), None)
 
 
-def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
+def _is_copy(case: Case, report: Correction) -> bool:
     sender = case.sender
-    if report.site == sender.site and (not case.is_reached_by(report) or (sender.is_proven and likeness < VERBATIM)):
-        return False
     # Someone whom the user knows may be quoting the spam, or be the firm that it imitated. And all bounces read alike.
-    if case.kept or case.is_written_to or (case.is_answer and sender.is_bounce):
-        return report.identity == sender.identity and _is_no_forgery_of(case, report)
-    if case.pose or report.identity == sender.identity:  # To have good mail's words is the point of posing.
+    is_known = case.kept or case.is_written_to or (case.is_answer and sender.is_bounce)
+    if sender.is_proven and report.site == sender.site:
+        proof = report.proof(sender)
+        if proof is Proof.FAILED or (is_known and proof is not Proof.PROVEN):
+            return False
+    if is_known:
+        return report.address == sender.address and _is_no_forgery_of(case, report)
+    if case.pose or report.address == sender.address:  # To have good mail's words is the point of posing.
         return True
-    return is_distinctive(report.sketch, case.model.spam.weights)
+    is_other_firm = sender.is_proven and report.site != sender.site and is_firm(sender.name, sender.address)
+    return not is_other_firm and is_distinctive(report.sketch, case.model.spam.weights)
 
 
 def _forgery(case: Case) -> Term | None:
-    """It bears a firm's name, and its domain is made to deceive or plainly did not send it."""
-    pose, sender = case.pose, case.sender
-    if pose and pose.has_its_name and (pose.has_false_domain or (sender.has_failed and not sender.seems_forwarded)):
+    """It bears the name of a firm, and its domain deceives, or it copies the firm's mail, or it fails the checks."""
+    pose, has_failed = case.pose, case.sender.has_failed and not case.sender.seems_forwarded
+    if pose and pose.has_its_name and (pose.has_false_domain or pose.is_copy or has_failed):
         return Term(Reason.FORGED_SENDER, BOUNDED, Force.VERDICT, pose.site)
     return None
 

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     RESCUED_BY_OTHERS = "rescued-by-others"
     JUNKED_SENDER = "junked-sender"
     JUNKED_NEWSLETTER = "junked-newsletter"
+    TEMPLATE = "template"
     FORGED_SENDER = "forged-sender"
     BORROWED_NAME = "borrowed-name"
     MILDEST = "mildest"

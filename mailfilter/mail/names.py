@@ -74,11 +74,16 @@ def misspellings(site: str) -> set[str]:
     return {shape[:gap] + shape[gap + 1 :] for gap in range(len(shape) + 1)}
 
 
+def are_twins(site: str, other: str) -> bool:
+    """One firm tends to hold its label in several countries, and with a hyphen."""
+    return _label(site).replace("-", "") == _label(other).replace("-", "")
+
+
 def is_false_domain(host: str, site: str) -> bool:
-    """Whether it is made to be taken for that site. Firms do own their label with a hyphen, or in other countries."""
+    """Whether it is made to be taken for that site."""
     own = site_of(host)
-    is_respelt = _label(own).replace("-", "") != _label(site).replace("-", "")
-    return f".{site}." in f".{host.removesuffix(own)}" or (is_respelt and bool(misspellings(own) & misspellings(site)))
+    is_misspelt = not (are_twins(own, site) or misspellings(own).isdisjoint(misspellings(site)))
+    return is_misspelt or f".{site}." in f".{host.removesuffix(own)}"
 
 
 def is_named_after(name: str, site: str) -> bool:

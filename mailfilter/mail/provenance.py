@@ -82,7 +82,8 @@ class Provenance:
     @property
     def is_discussion(self) -> bool:
         headers = self.extract.headers
-        return " via " in self.name or "in-reply-to" in headers or headers.get("precedence", "").lower() == "list"
+        is_answer = "in-reply-to" in headers and "list-id" in headers
+        return is_answer or " via " in self.name or headers.get("precedence", "").lower() == "list"
 
     @property
     def is_bounce(self) -> bool:

@@ -1,6 +1,8 @@
 """Whom the user knows: whose mail they keep, whom they write to, and the firms that a stranger might pose as."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -15,6 +17,8 @@ from mailfilter.senders.facts import log_ratio
 REGULAR = 3  # Kept messages. One or two may be spam that the user left lying.
 RECENT = 200  # Lessons of each label, from which a standing gets its weight.
 
+_NUMBER = re.compile(r"\d+")
+
 
 class Standing(StrEnum):
     NEW = "new"
@@ -26,8 +30,9 @@ class Pose(NamedTuple):
     """How a stranger's mail passes for that of a firm whose mail the user keeps."""
 
     site: str  # The firm's.
-    has_its_name: bool
-    has_false_domain: bool  # Misspelt, or with the firm's whole domain in front of another.
+    has_its_name: bool = False
+    has_false_domain: bool = False  # Misspelt, or with the firm's whole domain in front of another.
+    is_copy: bool = False  # It has a subject of the firm's, while neither its domain nor its links are the firm's.
 
 
 class Acquaintance:
@@ -36,7 +41,7 @@ class Acquaintance:
         self._counts: dict[int, int] = state.get("counts", {})  # Of small statements, by their hashes.
         self._firms: dict[str, list[str]] = state.get("firms", {})  # Sites, by each near spelling of their label.
         self._standings: list[dict[int, str]] = state.get("standings", [{}, {}])  # When each ham and spam was taught.
-        self._weights: dict[str, float] = {}  # Made when they are next needed.
+        self._tallies: list[Counter[str]] = []  # Of those. Made when they are next needed.
 
     def state(self) -> dict[str, Any]:
         return {"counts": self._counts, "firms": self._firms, "standings": self._standings}
@@ -52,11 +57,11 @@ class Acquaintance:
 
     def note_received(self, sender: Provenance, is_spam: bool, times: int) -> None:
         recent, key = self._standings[is_spam], xxh3_64_intdigest(sender.extract.key.encode())
-        self._weights = {}
+        self._tallies = []
         if times < 0:
             recent.pop(key, None)
         else:
-            recent[key] = Standing.KEPT if self.kept(sender) else Standing.POSING if self.pose(sender) else Standing.NEW
+            recent[key] = Standing.POSING if self.pose(sender) else Standing.KEPT if self.kept(sender) else Standing.NEW
             if len(recent) > RECENT:
                 del recent[next(iter(recent))]
         if not is_spam:
@@ -79,31 +84,42 @@ class Acquaintance:
         return any(self._count(f"id {parent}") for parent in parents) or any(map(self.writes_to, named))
 
     def pose(self, sender: Provenance) -> Pose | None:
-        if not self._firms or self._count(f"site {sender.site}"):
+        if not self._firms:
             return None
+        if self._count(f"site {sender.site}"):
+            # A forwarder that adds a link looks the same, so this alone junks nothing.
+            is_doubtful = sender.has_failed and sender.linked_sites - {sender.site}
+            return Pose(sender.site) if is_doubtful and self._count(f"firm {sender.site}") >= REGULAR else None
         claimed = names.shapes_claimed(sender.name)
         spellings = [*claimed, *sorted(names.misspellings(sender.site)), *names.shapes_in_front(sender.domain)]
         for site in (site for spelling in spellings for site in self._firms.get(spelling, ())):
-            has_its_name = names.site_shape(site) in claimed
-            if names.is_false_domain(sender.domain, site):
-                return Pose(site, has_its_name, has_false_domain=True)
-            # Firms themselves send from the like of acme-mail.example and acme.helpdesk.example.
-            if has_its_name and not names.is_named_after(sender.domain, site):
-                return Pose(site, has_its_name, has_false_domain=False)
+            has_its_name, is_false = names.site_shape(site) in claimed, names.is_false_domain(sender.domain, site)
+            if is_false or (has_its_name and sender.linked_sites - {site} and not names.are_twins(sender.site, site)):
+                # Firms themselves send from the like of acme-mail.example and acme.helpdesk.example.
+                is_foreign = site not in sender.linked_sites and not names.is_named_after(sender.domain, site)
+                is_copy = is_foreign and self._count(_subject_of(site, sender.extract)) > 0
+                return Pose(site, has_its_name, is_false, is_copy)
         return None
 
-    def weight(self, standing: Standing) -> float:
-        """Its log-likelihood ratio, over that of a new sender: the bar is set for those."""
-        if not self._weights:
-            ham, spam = (Counter(recent.values()) for recent in self._standings)
-            self._weights = {each: log_ratio(ham[each], spam[each], ham.total(), spam.total()) for each in Standing}
-        return self._weights[standing] - self._weights[Standing.NEW]
+    @property
+    def weight_of_keeping(self) -> float:
+        """A log-likelihood ratio, over that of a new sender: the bar is set for those."""
+        return self._log_ratio(Standing.KEPT, Standing) - self._log_ratio(Standing.NEW, Standing)
+
+    @property
+    def weight_of_posing(self) -> float:
+        return self._log_ratio(Standing.POSING, among=(Standing.POSING, Standing.NEW))
+
+    def _log_ratio(self, standing: Standing, among: Iterable[Standing]) -> float:
+        ham, spam = self._tallies = self._tallies or [Counter(recent.values()) for recent in self._standings]
+        return log_ratio(ham[standing], spam[standing], *(sum(side[each] for each in among) for side in (ham, spam)))
 
     def _note_kept(self, sender: Provenance, times: int) -> None:
         for statement in f"kept {sender.identity}", f"from {sender.address}", f"site {sender.site}":
             self._add(statement, times)
         if not names.is_firm(sender.name, sender.address):
             return
+        self._add(_subject_of(sender.site, sender.extract), times)
         count = self._add(f"firm {sender.site}", times)
         if max(count, count - times) == REGULAR:  # It has just become a regular, or ceased to be one.
             for spelling in sorted(names.misspellings(sender.site)):
@@ -119,3 +135,7 @@ class Acquaintance:
         if count := self._counts.pop(key, 0) + times:
             self._counts[key] = count
         return count
+
+
+def _subject_of(site: str, mail: Extract) -> str:
+    return f"subject {site} {_NUMBER.sub('', mail.subject)}"

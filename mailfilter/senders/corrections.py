@@ -11,12 +11,13 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.authentication import Proof, is_ours
 from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.likeness import NEAR_COPY, Sketches, sketch_of
-from mailfilter.spam.features import Slots
+from mailfilter.spam.features import Slots, features
 
 MAX_COMPARED = 500  # Reports, the latest. Every message is compared with each.
 
@@ -26,12 +27,18 @@ class Correction(msgspec.Struct, array_like=True, frozen=True):
     is_spam: bool
     is_shared: bool  # Other users agreed on it.
     taught_at: float
+    address: str
     identity: str
     site: str
     server: str
     claimed_proof: Proof
     linked_sites: frozenset[str]
     sketch: bytes
+    packed_slots: bytes  # Of a report: all its features.
+
+    @property
+    def slots(self) -> Slots:
+        return np.frombuffer(self.packed_slots, "<u4").astype(np.intp)
 
     @property
     def age(self) -> tuple[float, bool, str]:
@@ -45,49 +52,57 @@ class Correction(msgspec.Struct, array_like=True, frozen=True):
 
 class Corrections:
     def __init__(self, state: list[Any] | None = None) -> None:
-        self._by_identity: dict[str, list[Correction]] = {}  # The latest first.
+        self._by_address: dict[str, list[Correction]] = {}  # The latest first.
         self._reports: tuple[list[Correction], Sketches] | None = None  # Made when it is next needed.
         for correction in msgspec.convert(state or [], list[Correction]):
             self._add(correction)
 
     def state(self) -> list[Correction]:
-        return [correction for corrections in self._by_identity.values() for correction in corrections]
+        return [correction for corrections in self._by_address.values() for correction in corrections]
 
     def remember(self, lesson: Lesson, sender: Provenance) -> None:
+        is_spam = lesson.label is Label.SPAM
         correction = Correction(
             key=lesson.extract.key,
-            is_spam=lesson.label is Label.SPAM,
+            is_spam=is_spam,
             is_shared=lesson.origin.is_shared,
             taught_at=lesson.taught_at,
+            address=_address_of(sender),
             identity=sender.identity,
             site=sender.site,
             server=sender.check.server,
             claimed_proof=sender.check.proof,
             linked_sites=sender.linked_sites,
-            sketch=sketch_of(lesson.extract),
+            sketch=sketch_of(lesson.extract) if is_spam else b"",
+            packed_slots=features([lesson.extract]).slots.astype("<u4").tobytes() if is_spam else b"",
         )
         self._add(correction)
 
     def forget(self, lesson: Lesson, sender: Provenance) -> None:
-        if others := [each for each in self._by_identity.pop(sender.identity, []) if each.key != lesson.extract.key]:
-            self._by_identity[sender.identity] = others
+        address = _address_of(sender)
+        if others := [each for each in self._by_address.pop(address, []) if each.key != lesson.extract.key]:
+            self._by_address[address] = others
         self._reports = None
 
     def of(self, sender: Provenance) -> Sequence[Correction]:
-        """The latest first."""
-        return self._by_identity.get(sender.identity, ()) if self._by_identity else ()
+        """Of mail from the same address, the latest first."""
+        return self._by_address.get(_address_of(sender), ()) if self._by_address else ()
 
-    def reports_like(self, wording: Slots) -> list[tuple[Correction, float]]:
-        """Those of which it is a near-copy, each with its likeness. The latest first."""
-        if not self._by_identity:
+    def reports_like(self, wording: Slots) -> list[Correction]:
+        """Those of which it is a near-copy, the latest first."""
+        if not self._by_address:
             return []
         if self._reports is None:
             latest = heapq.nsmallest(MAX_COMPARED, (each for each in self.state() if each.is_spam), attrgetter("age"))
             self._reports = latest, Sketches([each.sketch for each in latest])
         reports, sketches = self._reports
-        likeness = sketches.likeness(wording)
-        return [(reports[row], likeness[row]) for row in (likeness >= NEAR_COPY).nonzero()[0]]
+        return [reports[row] for row in (sketches.likeness(wording) >= NEAR_COPY).nonzero()[0]]
 
     def _add(self, correction: Correction) -> None:
-        insort(self._by_identity.setdefault(correction.identity, []), correction, key=attrgetter("age"))
+        insort(self._by_address.setdefault(correction.address, []), correction, key=attrgetter("age"))
         self._reports = None
+
+
+def _address_of(sender: Provenance) -> str:
+    """All bounces read alike, as if from one host."""
+    return "bounce" if sender.is_bounce else sender.address

@@ -8,8 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from mailfilter.mail.addresses import addresses_in
 from mailfilter.mail.authentication import Proof
+from mailfilter.mail.extract import Extract
 from mailfilter.mail.names import is_department
 from mailfilter.mail.provenance import Provenance
 from mailfilter.mail.sites import site_of, site_of_address
@@ -33,7 +33,9 @@ def facts_of(sender: Provenance) -> list[str]:
     """Of mail with no From field, nothing is known."""
     if "from" not in sender.extract.headers:
         return []
-    return [*_of_address(sender), *_of_name(sender), *_of_other_sites(sender), *_of_recipients(sender)]
+    return (
+        _of_address(sender) + _of_name(sender) + _of_other_sites(sender) + _of_claims(sender) + _of_form(sender.extract)
+    )
 
 
 def log_ratio(in_ham: int, in_spam: int, ham: int, spam: int) -> float:
@@ -115,17 +117,7 @@ def _of_other_sites(sender: Provenance) -> list[str]:
     ]
 
 
-def _of_recipients(sender: Provenance) -> list[str]:
-    mail, to = sender.extract, sender.extract.headers.get("to", "")
-    recipients = addresses_in(to)
-    if not recipients:
-        addressed = "it names no recipient"
-    elif sender.address in recipients:
-        addressed = "it claims to come from its own recipient"
-    elif sender.site == site_of_address(recipients[0]):
-        addressed = "it claims to come from its recipient's domain"
-    else:
-        addressed = "it comes from outside its recipient's domain"
+def _of_form(mail: Extract) -> list[str]:
     if "in-reply-to" in mail.headers or "references" in mail.headers:
         thread = "it answers another message"
     else:
@@ -134,9 +126,14 @@ def _of_recipients(sender: Provenance) -> list[str]:
         leaving = "it has no unsubscribe field"
     else:
         leaving = f"it offers {'one-click' if 'list-unsubscribe-post' in mail.headers else 'plain'} unsubscribing"
-    return [
-        addressed,
-        "it knows its recipient's name" if "<" in to[1:] else "it has only its recipient's address",
-        thread,
-        leaving,
-    ]
+    is_named = "<" in mail.headers.get("to", "")[1:]
+    return [thread, leaving, "it knows its recipient's name" if is_named else "it gives no recipient's name"]
+
+
+def _of_claims(sender: Provenance) -> list[str]:
+    recipients = sender.extract.addresses("to")
+    if not recipients:
+        return ["it is addressed to nobody"]
+    if sender.address in recipients:
+        return ["it claims to come from its own recipient"]
+    return ["it claims to come from its recipient's domain"] if sender.site == site_of_address(recipients[0]) else []

@@ -81,8 +81,7 @@ class SpamModel:
         for change in changes:
             is_spam = change.lesson.label is Label.SPAM
             self.lessons[is_spam] += -1 if change.taken_back else 1
-            # The test names sites, and must keep nothing of a lesson that is taken back.
-            self._untested += change.taken_back or 1 / min(RETEST_SHARE * self.lessons[is_spam], RETEST_CHANGES)
+            self._untested += 1 / min(RETEST_SHARE * (self.lessons[is_spam] or 1), RETEST_CHANGES)
             self._waiting.append(change)
             if self._untested >= 1:
                 self._learn_waiting()
@@ -90,11 +89,11 @@ class SpamModel:
 
     def _score(self, extract: Extract, reading: Reading) -> Score:
         sender, age = Provenance.as_claimed(extract), Age(*self.lessons)
-        facts = age.margin_of_facts(sum(self.weighed_facts(sender).values()))
-        further = age.caution(reading.familiarity)
-        score = Score(reading.margin, facts, self._test.bar + further, age.slope, sender, reading.wording)
-        if score.margin < score.bar:
-            score.passage, lift = worst_passage(extract, reading, reading.beside_text + facts - further, self._weights)
+        log_ratio, caution = sum(self.weighed_facts(sender).values()), age.caution(reading.familiarity)
+        bar = self._test.bar + caution + age.caution_for_facts(log_ratio)
+        score = Score(reading.margin, age.margin_of_facts(log_ratio), bar, age.slope, sender, reading.wording)
+        if score.margin < bar:
+            score.passage, lift = worst_passage(extract, reading, score.facts, caution, self._weights)
             score.words += lift
         return score
 

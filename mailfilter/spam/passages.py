@@ -9,23 +9,27 @@ from msgspec.structs import replace
 
 from mailfilter.mail.extract import MAX_TEXT, Extract
 from mailfilter.mail.letters import plain_letters
+from mailfilter.spam.bar import Age
 from mailfilter.spam.features import running_text
 from mailfilter.spam.weights import Reading, Weights
 
-MIN_WORDS = 60  # Punctuation included. With half as many, five times as much good mail was lost.
+MIN_WORDS = 30  # Punctuation included. A young model takes up to twice as many: it would lose good mail.
 SUSPICIOUS = 0.2  # From this suspicion on, the passage counts in full.
+OF_PAGE = 0.55  # Suspicion: only a page can hide its padding.
+PLAIN_SPAM = 0.45  # Any long text has a bad passage. One with less margin junks nothing, and spoils the ranking.
 MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
 
 
-def worst_passage(extract: Extract, whole: Reading, suspicion: float, weights: Weights) -> tuple[str, float]:
-    """The passage, and what it adds to the margin; empty if the whole is as bad. `suspicion` is all but the text."""
-    if (share := min(1.0, suspicion / SUSPICIOUS)) <= 0:
+def worst_passage(mail: Extract, whole: Reading, facts: float, caution: float, weights: Weights) -> tuple[str, float]:
+    """The passage, and what it adds to the margin of the whole. Empty if it adds nothing."""
+    suspicion = whole.beside_text + facts - caution + (OF_PAGE if "html" in mail.traits else 0)
+    if suspicion <= 0 or (passage := mail.passage or _search(_searchable(mail), weights)) == mail.text:
         return "", 0.0
-    if (passage := extract.passage or _search(_searchable(extract), weights)) == extract.text:
+    [alone] = weights.read([replace(mail, text=passage)])
+    if alone.margin <= max(whole.margin, PLAIN_SPAM - facts):
         return "", 0.0
-    [alone] = weights.read([replace(extract, text=passage)])
-    return (passage, share * (alone.margin - whole.margin)) if alone.margin > whole.margin else ("", 0.0)
+    return passage, min(1, suspicion / SUSPICIOUS) * (alone.margin - whole.margin)
 
 
 def _searchable(extract: Extract) -> str:
@@ -36,12 +40,12 @@ def _searchable(extract: Extract) -> str:
 
 
 def _search(text: str, weights: Weights) -> str:
-    """The stretch of MIN_WORDS or more whose evidence has the largest sum (Kadane). Or all of a shorter text."""
-    encoded = text.encode()
+    """The stretch of enough words whose evidence has the largest sum (Kadane). Or all of a shorter text."""
+    encoded, fewest = text.encode(), round(MIN_WORDS * (1 + Age(*weights.lessons).youth))
     found, starts = running_text(encoded)
-    if len(starts) <= MIN_WORDS + 1:
+    if len(starts) <= fewest + 1:
         return text[:MAX_TEXT]
     totals = np.concatenate(([0], weights.evidence(found).reshape(2, -1).sum(0).cumsum(dtype=float)))
-    latest_first = int((totals[MIN_WORDS:] - np.minimum.accumulate(totals[:-MIN_WORDS])).argmax())
-    first, past_last = totals[: latest_first + 1].argmin(), latest_first + MIN_WORDS
+    latest_first = int((totals[fewest:] - np.minimum.accumulate(totals[:-fewest])).argmax())
+    first, past_last = totals[: latest_first + 1].argmin(), latest_first + fewest
     return plain_letters(encoded[starts[first] : starts[past_last]].decode(errors="ignore"), MAX_TEXT, [])

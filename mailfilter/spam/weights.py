@@ -5,7 +5,7 @@ Counts are taken back exactly. So is a correction, but for rounding: the size of
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -76,6 +76,15 @@ class Weights:
             return [reading.margin for reading in self.read(extracts)]
         finally:
             self._table[touched], self.lessons = before
+
+    def owed_to(self, reports: Mapping[str, Slots], extract: Extract) -> float:
+        """About how much some spam lessons add to a message's margin. They are given by key, with their slots."""
+        slots, values, _ = found = features([extract])
+        cells = self._cells(slots)
+        for key in sorted(reports.keys() & self._steps.keys()):
+            is_shared = np.isin(slots, reports[key]) & (cells["spam"] > 0)
+            cells[is_shared] = _less(cells[is_shared], True, self._steps[key] * values[is_shared])
+        return float(self.evidence(found).sum() - _margins(cells, values, self.lessons).sum())
 
     def evidence(self, found: Features) -> Values:
         """What each feature adds to the margin."""

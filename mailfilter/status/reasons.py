@@ -14,7 +14,7 @@ _SENTENCES = {
     Reason.JUNKED_NEWSLETTER: "you junked this sender's newsletter on {day}",
     Reason.JUNKED_SENDER: "you junked this sender's earlier mail, last on {day}",
     Reason.FORGED_SENDER: "it poses as {site}, whose mail you keep, from a false address",
-    Reason.BORROWED_NAME: "it could be taken for mail of {site}, but comes from elsewhere",
+    Reason.BORROWED_NAME: "it could be taken for mail of {site}, but may come from elsewhere",
 }
 _ON_TRUST = (Reason.CORRESPONDENT, Reason.REPLY, Reason.RESCUED_SENDER, Reason.REGULAR_SENDER)
 
