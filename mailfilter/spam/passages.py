@@ -17,6 +17,7 @@ MIN_WORDS = 30  # Punctuation included. A young model takes up to twice as many:
 SUSPICIOUS = 0.2  # From this suspicion on, the passage counts in full.
 OF_PAGE = 0.55  # Suspicion: only a page can hide its padding.
 PLAIN_SPAM = 0.45  # Any long text has a bad passage. One with less margin junks nothing, and spoils the ranking.
+GAP = 0.6  # A grown model finds any text this much milder than its worst passage. Padding makes a wider gap.
 MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
 
@@ -27,7 +28,7 @@ def worst_passage(mail: Extract, whole: Reading, facts: float, caution: float, w
     if suspicion <= 0 or (passage := mail.passage or _search(_searchable(mail), weights)) == mail.text:
         return "", 0.0
     [alone] = weights.read([replace(mail, text=passage)])
-    if alone.margin <= max(whole.margin, PLAIN_SPAM - facts):
+    if alone.margin <= max(whole.margin + GAP * (1 - Age(*weights.lessons).youth), PLAIN_SPAM - facts):
         return "", 0.0
     return passage, min(1, suspicion / SUSPICIOUS) * (alone.margin - whole.margin)
 
