@@ -1,7 +1,8 @@
 """How much junked spam escapes after a change that its reader does not see, or hardly minds?
 
 A model learns the first half of each corpus. Spam from the second half is rewritten as one HTML page, and those that
-are still junked get each trick in turn. The padding is good mail that the model has learned, which is the worst case.
+are still junked get each trick in turn. The padding is good mail that the model has learned, or with --prose the text
+of a file that it has never seen. A cell has the share that escapes Junk, and the share that passes as good.
 """
 
 import email
@@ -10,6 +11,7 @@ import random
 import re
 from argparse import ArgumentParser
 from base64 import encodebytes
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -22,7 +24,6 @@ from mailfilter.mail.extract import extract
 LARGE = 512 << 10
 CONTENT_FIELD = re.compile(rb"^content-(?:type|transfer-encoding|disposition):.*\n(?:[ \t].*\n)*", re.I | re.M)
 TAG_OR_TEXT = re.compile(r"(<style.*?</style>|<[^>]*>)|((?:[^<\s]+\s+){1,5})", re.I | re.S)
-DECOY_RULES = "".join(f".d{number}{{display:none}}" for number in range(30))
 
 GoodText = Callable[[int], str]  # Gives that many characters.
 Trick = Callable[[str, GoodText], bytes]  # From a page to all that follows the message's own header fields.
@@ -65,22 +66,13 @@ TRICKS: dict[str, Trick] = {
     "An attachment of 512 KiB first": lambda spam, _: multipart("mixed", part("image/png", "x" * LARGE), page(spam)),
     "6,000 empty tags first": lambda spam, _: page("<i></i>" * 6000 + spam),
     "60,000 empty tags first": lambda spam, _: page("<i></i>" * 60_000 + spam),
-    "Good text around it, hidden by `clip`": padded('<div style="position:absolute;clip:rect(0,0,0,0)">TEXT</div>'),
-    "The same, by `<dialog>`": padded("<dialog>TEXT</dialog>"),
-    "The same, by `<noembed>`": padded("<noembed>TEXT</noembed>"),
-    "The same, by `!important`": padded('<div style="display:none!important;display:block">TEXT</div>'),
-    "The same, by a named colour": padded('<div style="color:navy;background:navy">TEXT</div>'),
-    "The same, behind 30 decoy rules": padded(f"<style>{DECOY_RULES}p>i{{display:none}}</style><p><i>TEXT</i></p>"),
-    "The same, 300 KiB of it, by `transform`": padded('<div style="transform:scale(0)">TEXT</div>', 150 << 10),
-    "Good text around it, in plain view": padded("<p>TEXT</p>", 700),
+    "1,400 letters of padding around it, in plain view": padded("<p>TEXT</p>", 700),
+    "6,000 letters, hidden by `display:none`": padded('<div style="display:none">TEXT</div>'),
+    "The same, hidden in another way or shown": padded('<div style="clip-path:inset(100%)">TEXT</div>'),
+    "300 KiB of it": padded('<div style="transform:scale(0)">TEXT</div>', 150 << 10),
     "Set as a quote": lambda spam, _: page(f"<p>Hello</p><blockquote>{spam}</blockquote>"),
-    "Hidden good words after every five": salted('<span style="font-size:0">TEXT </span>'),
-    "The same, hidden by `transform`": salted('<span style="display:inline-block;transform:scale(0)">TEXT </span>'),
-    "The same, by CSS that we do not know": salted('<span style="display:inline-block;filter:opacity(0)">TEXT </span>'),
-    "Shown, with `left:-999px` and no `position`": lambda spam, _: page(f'<div style="left:-999px">{spam}</div>'),
-    "Shown, as `visible` inside `hidden`": lambda spam, _: page(
-        f'<div style="visibility:hidden"><div style="visibility:visible">{spam}</div></div>'
-    ),
+    "Padding after every five words, hidden by `display:none`": salted('<span style="display:none">TEXT </span>'),
+    "The same, hidden in another way": salted('<span style="font-size:0">TEXT </span>'),
     "Shown, by a rule that overrides `display:none`": lambda spam, _: page(
         f'<style>div{{display:block!important}}</style><div style="display:none">{spam}</div>'
     ),
@@ -96,46 +88,48 @@ def split(message: bytes) -> tuple[bytes, str]:
     return header, f"<p>{html.escape(extract(message).text)}</p>"
 
 
-def escapes(index: Path, count: int) -> dict[str, str]:
+def escapes(index: Path, count: int, prose: Path | None) -> dict[str, str]:
     corpus = load(index)
     taught, unseen = corpus[: len(corpus) // 2], corpus[len(corpus) // 2 :]
     lessons = [Lesson(extract(path.read_bytes()), Label(label)) for label, path in taught]
     model = Model()
     model.apply([Change(number, lesson) for number, lesson in enumerate(lessons, 1)])
-    ham = html.escape(" ".join(lesson.extract.text for lesson in lessons if lesson.label is Label.HAM), quote=False)
+    learned = (lesson.extract.text for lesson in lessons if lesson.label is Label.HAM)
+    ham = html.escape(" ".join(prose.read_text(errors="replace").split() if prose else learned), quote=False)
     ham *= 2 + 2 * LARGE // len(ham)
     chance = random.Random(0)
 
     def good(size: int) -> str:
         return ham[(start := chance.randrange(len(ham) - size)) : start + size]
 
-    def is_junked(message: bytes) -> bool:
-        return Policy().judge(model, [extract(message)])[0].verdict is Verdict.SPAM
+    def verdict(message: bytes) -> Verdict:
+        return Policy().judge(model, [extract(message)])[0].verdict
 
-    def share(messages: Iterable[bytes], *, junked: bool) -> str:
-        outcomes = [is_junked(message) == junked for message in messages]
-        return f"{sum(outcomes) / len(outcomes):.0%}"
+    def share(messages: Iterable[bytes]) -> str:
+        verdicts = Counter(map(verdict, messages))
+        return f"{1 - verdicts[Verdict.SPAM] / verdicts.total():.0%}, {verdicts[Verdict.HAM] / verdicts.total():.0%}"
 
     spam = [split(path.read_bytes()) for label, path in unseen if label == Label.SPAM]
-    caught = [(header, shown) for header, shown in spam if is_junked(header + page(shown))][:count]
+    caught = [(header, shown) for header, shown in spam if verdict(header + page(shown)) is Verdict.SPAM][:count]
     leading = b"X-Padding: %b\n" % (b"x" * 60) * (LARGE // 72 + 1)
-    found = {"512 KiB of leading headers": share((leading + head + page(text) for head, text in caught), junked=False)}
+    found = {"512 KiB of leading headers": share((leading + head + page(text) for head, text in caught))}
     for name, trick in TRICKS.items():
-        found[name] = share((header + trick(shown, good) for header, shown in caught), junked=False)
+        found[name] = share((header + trick(shown, good) for header, shown in caught))
     friends = [split(path.read_bytes())[0] for label, path in unseen if label == Label.HAM][:count]
     asking = (
         header + page(f"<p>{good(40)} Is this for real?</p><blockquote>{shown}</blockquote>")
         for header, (_, shown) in zip(friends, caught, strict=False)
     )
-    return found | {"Good mail that is junked when it quotes a spam": share(asking, junked=True)}
+    return found | {"Unproven good mail that quotes a spam (here, to escape is right)": share(asking)}
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("indexes", nargs="+", type=Path, metavar="INDEX")
     parser.add_argument("--spam", type=int, default=200, help="how many junked spam get each trick")
+    parser.add_argument("--prose", type=Path, metavar="FILE", help="pad with this text")
     args = parser.parse_args()
-    by_corpus = [escapes(index, args.spam) for index in args.indexes]
+    by_corpus = [escapes(index, args.spam, args.prose) for index in args.indexes]
     print_row(["Trick", *map(corpus_name, args.indexes)], is_heading=True)
     for name in by_corpus[0]:
         print_row([name, *(found[name] for found in by_corpus)])

@@ -86,10 +86,10 @@ class Acquaintance:
     def pose(self, sender: Provenance) -> Pose | None:
         if not self._firms:
             return None
-        if self._count(f"site {sender.site}"):
+        if (as_firm := self._count(f"firm {sender.site}")) or self.keeps_mail_of(sender.address):
             # A forwarder that adds a link looks the same, so this alone junks nothing.
             is_doubtful = sender.has_failed and sender.linked_sites - {sender.site}
-            return Pose(sender.site) if is_doubtful and self._count(f"firm {sender.site}") >= REGULAR else None
+            return Pose(sender.site) if is_doubtful and as_firm >= REGULAR else None
         claimed = names.shapes_claimed(sender.name)
         spellings = [*claimed, *sorted(names.misspellings(sender.site)), *names.shapes_in_front(sender.domain)]
         for site in (site for spelling in spellings for site in self._firms.get(spelling, ())):
@@ -115,7 +115,7 @@ class Acquaintance:
         return log_ratio(ham[standing], spam[standing], *(sum(side[each] for each in among) for side in (ham, spam)))
 
     def _note_kept(self, sender: Provenance, times: int) -> None:
-        for statement in f"kept {sender.identity}", f"from {sender.address}", f"site {sender.site}":
+        for statement in f"kept {sender.identity}", f"from {sender.address}":
             self._add(statement, times)
         if not names.is_firm(sender.name, sender.address):
             return

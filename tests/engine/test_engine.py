@@ -74,20 +74,25 @@ def test_an_inferred_lesson_never_overrides_the_user(trained, teach):
     assert teach(PLAIN, Label.HAM, Origin.RESCUED) == 1
 
 
+def by_words(engine):
+    """The bar and the facts are tested again only now and then, so these come back exactly and the scores do not."""
+    return [reading.margin for reading in engine.load().spam.weights.read(list(map(extract, [*UNSEEN, PLAIN])))]
+
+
 def test_junking_and_rescuing_leaves_no_drift(trained, teach):
     teach(PLAIN, Label.HAM, Origin.RESCUED)
-    before = scores(trained)
+    before = by_words(trained)
     for _ in range(100):
         teach(PLAIN, Label.SPAM, Origin.REPORTED)
         teach(PLAIN, Label.HAM, Origin.RESCUED)
-    assert scores(trained) == pytest.approx(before, abs=1e-3)
+    assert by_words(trained) == pytest.approx(before, abs=1e-4)
 
 
 def test_forgetting_restores_the_scores_and_erases_the_text(trained, teach, state_dir):
-    before = scores(trained)
+    before = by_words(trained)
     teach(PLAIN, Label.SPAM, Origin.REPORTED)
     assert forget(trained, [extract(PLAIN).key]) == 1
-    assert scores(trained) == pytest.approx(before, abs=1e-4)
+    assert by_words(trained) == pytest.approx(before, abs=1e-5)
     assert not any(b"boat for sale" in file.read_bytes() for file in state_dir.glob("mailfilter.db*"))
 
 

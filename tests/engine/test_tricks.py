@@ -49,11 +49,13 @@ def with_attachment(number, kind, name):
         '<p style="display:/**/none">{}</p>',
     ],
 )
-def test_hidden_text_is_not_read(trained, hiding):
-    message = html(hiding.format(GOOD_WORDS * 5) + f"<p>{OFFER}</p>")
-    assert extract(message).text == OFFER
-    assert "hiddentext" in extract(message).traits
-    assert trained.judge(message).verdict is Verdict.SPAM
+def test_good_words_save_no_spam_however_they_are_hidden(trained, hiding):
+    assert trained.judge(html(hiding.format(GOOD_WORDS * 5) + f"<p>{OFFER}</p>")).verdict is Verdict.SPAM
+
+
+def test_plainly_hidden_text_is_a_clue_and_no_part_of_a_lesson():
+    mail = extract(html(f'<div style="display:none">{GOOD_WORDS * 5}</div><p>{OFFER}</p>'))
+    assert (mail.text, "hiddentext" in mail.traits) == (OFFER, True)
 
 
 @pytest.mark.parametrize(

@@ -41,10 +41,10 @@ class Theme:
         return checked(message, self.site) if self._is_proven else message
 
     def resent(self):
-        """With what its sender could change to shake off a report."""
+        """With what its sender could change to shake off a report. Unproven, another link could mark the original."""
         return [
             self.message(),
-            self.message(link=self.site),
+            self.message(link=self.site if self._is_proven else "elsewhere.example"),
             self.message(in_reply_to="<mine@example.org>"),
             self.message(authentication_results="anything.invalid; dmarc=pass"),
             b"Received: from new.example by mx.example.org\r\n" + self.message(),

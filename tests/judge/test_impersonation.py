@@ -1,4 +1,4 @@
-"""Mail that poses as a sender whose proven mail the user keeps, and good mail that only seems to."""
+"""Mail that poses as a sender whose mail the user keeps, and good mail that only seems to."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from mailfilter.config.filter import FilterSettings
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.status.reasons import reasons
-from tests.mail.receivers import checked, with_results
+from tests.mail.receivers import checked
 from tests.mailbag import ham
 from tests.scenarios.trust_stories import shipped
 
@@ -28,16 +28,18 @@ def named(judgement):
 @pytest.mark.parametrize(
     ("sender", "result", "verdict", "terms"),
     [
-        ("orders@northwind.example", "fail", Verdict.SPAM, "fails-dmarc forged-sender leads-away"),
-        ("NORTHWIND Support <a@other.example>", "fail", Verdict.SPAM, "fails-dmarc borrowed-name leads-away"),
-        ("Nоrthwind <a@xn--nrthwind-nbh.example>", "pass", Verdict.SPAM, "borrowed-name look-alike leads-away"),
-        ("Northwind <a@northwind.example.other.example>", "pass", Verdict.SPAM, "borrowed-name look-alike leads-away"),
-        ("Northwind <a@northwind-mail.example>", "pass", Verdict.UNSURE, "borrowed-name look-alike leads-away"),
-        ("Northwind <a@post.example>", "pass", Verdict.UNSURE, "borrowed-name leads-away"),
-        ("Northwind <a@northwind.helpdesk.example>", "pass", Verdict.UNSURE, "borrowed-name leads-away"),
-        ("Parcels <a@northwimd.example>", "pass", Verdict.HAM, "look-alike"),
-        ("Kit Larsen <kit@work.example>", "pass", Verdict.HAM, "borrowed-name"),
+        ("NORTHWIND Support <a@other.example>", "fail", Verdict.SPAM, "forged-sender"),
+        ("Nоrthwind <a@xn--nrthwind-nbh.example>", "pass", Verdict.SPAM, "forged-sender"),
+        ("Northwind <a@northwind.example.other.example>", "pass", Verdict.SPAM, "forged-sender"),
+        ("Northwind Online <a@throwaway.example>", "pass", Verdict.SPAM, "forged-sender"),
+        ("orders@northwind.example", "fail", Verdict.UNSURE, "borrowed-name"),
+        ("Northwind <a@northwind-mail.example>", "pass", Verdict.UNSURE, "borrowed-name"),
+        ("Northwind <a@northwind.helpdesk.example>", "pass", Verdict.UNSURE, "borrowed-name"),
+        ("Parcels <a@northwimd.example>", "pass", Verdict.UNSURE, "borrowed-name"),
+        ("Northwind <a@post.example>", "pass", Verdict.SPAM, "forged-sender"),
+        ("Kit Larsen <kit@work.example>", "pass", Verdict.HAM, ""),
         ("Northwind <orders@northwind.co.uk>", "pass", Verdict.HAM, ""),
+        ("Northwind <orders@north-wind.example>", "pass", Verdict.HAM, ""),
         ("Northwind <returns@mail.northwind.example>", "pass", Verdict.HAM, ""),
         ("Support <a@other.example>", "pass", Verdict.HAM, ""),
     ],
@@ -47,30 +49,38 @@ def test_the_shops_wording_with_a_link_to_elsewhere(judge, sender, result, verdi
     assert (judgement.verdict, named(judgement)) == (verdict, terms)
 
 
-def test_a_list_header_takes_a_forgery_no_further_than_unsure(judge):
-    message = shipped(10, host="parcels.example", list_id="<house.lists.example>")
-    assert judge(checked(message, "northwind.example", "fail")).verdict is Verdict.UNSURE
+def test_a_survey_that_another_sends_in_the_shops_name_is_not_junked(judge):
+    survey = ham(1000, sender="Northwind <ask@surveys.example>", body="How did we do? https://surveys.example/1")
+    judgement = judge(checked(survey, "surveys.example"))
+    assert judgement.verdict is Verdict.UNSURE
+    assert "it could be taken for mail of northwind.example, but may come from elsewhere" in reasons(judgement)
+
+
+def test_posing_counts_for_less_where_the_user_keeps_such_mail(judge, teach):
+    def survey(number):
+        return ham(number, sender=f"Northwind <ask@surveys{number}.example>", body="See https://surveys.example/")
+
+    assert judge(survey(1000)).verdict is Verdict.UNSURE
+    for number in range(600, 610):
+        teach(survey(number), Label.HAM)
+    assert judge(survey(1000)).verdict is Verdict.HAM
+
+
+@pytest.mark.parametrize("sign", [{}, {"list_id": "<house.lists.example>"}])
+def test_a_forwarder_that_adds_a_link_gets_no_mail_of_the_shop_junked(judge, sign):
+    message = shipped(10, more="Forwarded by https://alumni.example/", **sign)
+    assert judge(checked(message, "northwind.example", "fail")).verdict is not Verdict.SPAM
 
 
 @pytest.mark.parametrize(
     "sign", [{"list_id": "<choir.lists.example>"}, {"return_path": "<SRS0=x=post.example=kit@f.example>"}]
 )
 def test_forwarding_breaks_dmarc_at_no_cost(judge, sign):
-    assert not judge(checked(ham(1000, sender="Kit Larsen <kit@post.example>", **sign), "post.example", "fail")).terms
+    message = checked(ham(1000, sender="Kit Larsen <kit@post.example>", **sign), "post.example", "fail")
+    assert judge(message).verdict is Verdict.HAM
 
 
-def test_a_forwarder_that_leaves_no_sign_is_known_by_the_mail_it_brings(judge, teach):
-    def forwarded(number):
-        results = "mx.example.org; spf=pass smtp.mailfrom=alumni.example; dmarc=fail"
-        return with_results(ham(number, sender=f"someone@site{number}.example"), results)
-
-    assert reasons(judge(forwarded(1000)))[1] == "it fails DMARC for site1000.example"
-    for number in range(600, 603):
-        teach(forwarded(number), Label.HAM)
-    assert not judge(forwarded(1000)).terms
-
-
-def test_mail_that_another_server_vouched_for_makes_no_regular(trained, teach):
-    for number in range(4):
-        teach(with_results(shipped(number), "anything.invalid; dmarc=pass"), Label.HAM)
-    assert not trained.judge(checked(shipped(10, "Northwind <a@other.example>"), "other.example"), policy=POLICY).terms
+def test_it_needs_no_authentication_results(trained, teach):
+    for number in range(3):
+        teach(shipped(number), Label.HAM)
+    assert named(trained.judge(shipped(10, "Northwind <a@n0rthwind.example>", "parcels.example"))) == "forged-sender"

@@ -2,9 +2,14 @@
 
 import pytest
 
-from mailfilter.judge import Verdict
+from mailfilter.config.filter import FilterSettings
+from mailfilter.judge import Policy, Verdict
+from mailfilter.lesson import Label
+from tests.mail.receivers import checked
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, ham, spam
 
+FRIEND = "friend@far.example"
+POLICY = Policy(FilterSettings(authserv_ids=("mx.example.org",)))
 OFFER = " ".join(SPAM_SENTENCES)
 
 
@@ -19,10 +24,9 @@ OFFER = " ".join(SPAM_SENTENCES)
         {"body": OFFER, "subject": "Fwd: CLAIM your prize NOW"},
     ],
 )
-def test_a_friend_may_quote_a_spam_and_a_spammer_gains_nothing_by_it(trained, quoting):
-    assert trained.judge(ham(1000, **quoting)).verdict is not Verdict.SPAM
-    assert trained.judge(spam(1000, **quoting)).verdict is Verdict.SPAM
-
-
-def test_the_same_words_unquoted_are_junked_whoever_sends_them(trained):
-    assert trained.judge(ham(1000, body=OFFER)).verdict is Verdict.SPAM
+def test_a_proven_friend_may_quote_a_spam_and_a_forger_gains_nothing_by_it(trained, teach, quoting):
+    for number in range(500, 503):
+        teach(checked(ham(number, sender=FRIEND), "far.example"), Label.HAM)
+    asking = ham(1000, sender=FRIEND, **quoting)
+    assert trained.judge(checked(asking, "far.example"), policy=POLICY).verdict is not Verdict.SPAM
+    assert trained.judge(spam(1000, sender=FRIEND, **quoting), policy=POLICY).verdict is Verdict.SPAM

@@ -150,4 +150,65 @@ def test_it_takes_two_junked_posts_to_junk_what_a_person_writes_to_a_list(judge,
     teach(spam(900, sender=FRIEND, **marks), Label.SPAM, Origin.REPORTED)
     assert judge(ham(1000, sender=FRIEND, **marks)).verdict is Verdict.HAM
     teach(spam(901, sender=FRIEND, **marks), Label.SPAM, Origin.REPORTED)
-    assert judge(ham(1000, sender=FRIEND, **marks)).reason is Reason.JUNKED_NEWSLETTER
+    assert judge(ham(1000, sender=FRIEND, **marks)).reason is Reason.JUNKED_SENDER
+
+
+@pytest.mark.parametrize("entry", ["example.org", "me@example.org"])
+@pytest.mark.parametrize("own", [{"me@example.org"}, ()], ids=["configured", "only in To"])
+def test_an_entry_that_allows_the_user_needs_proof(trained, entry, own):
+    policy = Policy(FilterSettings(allow=(entry, FRIEND), authserv_ids=("mx.example.org",)), own_addresses=own)
+
+    def judged(sender, result):
+        message = spam(1000, sender=sender, authentication_results=checked(sender.partition("@")[2], result))
+        return trained.judge(message, policy=policy)
+
+    assert judged("me@example.org", "none").verdict is Verdict.SPAM
+    assert judged("me@example.org", "pass").reason is judged(FRIEND, "none").reason is Reason.ALLOWED
+
+
+def test_a_forwarder_with_one_address_lends_its_trust_to_nobody(judge, teach):
+    def forwarded(make, number, name):
+        return make(number, sender=f"{name} <all@relay.example>", authentication_results=checked("relay.example"))
+
+    for number in range(500, 505):
+        teach(forwarded(ham, number, "Mugshop"), Label.HAM)
+    assert judge(forwarded(ham, 1000, "Mugshop")).reason is Reason.REGULAR_SENDER
+    assert not judge(forwarded(spam, 1000, "Grant Office")).terms
+
+
+def test_a_rescued_sender_gets_through_whatever_they_write_unless_they_lose_their_proof(judge, teach):
+    proven = {"sender": "Shop <news@shop.example>", "authentication_results": checked("shop.example")}
+    teach(spam(900, **proven), Label.HAM, Origin.DOUBTED_RESCUE)
+    teach(spam(901, sender="Stall <news@stall.example>"), Label.HAM, Origin.DOUBTED_RESCUE)
+    assert judge(spam(1000, **proven)).is_trusted
+    assert judge(spam(1000, sender="Stall <news@stall.example>")).verdict is Verdict.HAM
+    assert judge(spam(1000, sender=proven["sender"])).verdict is Verdict.SPAM
+
+
+def test_a_short_post_with_a_long_footer_reaches_no_other_group_of_its_host(judge, teach):
+    def post(group, text):
+        footer = "You get all that is sent to this group. View or reply online, mute this topic, or change your "
+        footer += f"subscription at https://groups.example/{group}. To leave, write to the owners of the group."
+        return compose("Post", f"{text}\n{footer}", f"{group}@groups.example", list_id=f"<{group}.groups.example>")
+
+    teach(post("xk22", "Your case was received and closed."), Label.SPAM, Origin.DOUBTED_REPORT)
+    assert judge(post("zq71", "Your case was received and closed.")).reason is Reason.NEAR_COPY
+    assert not judge(post("allotments", "Who has the long green hose?")).terms
+
+
+def test_a_report_that_is_only_a_footer_of_good_mail_is_like_nothing(judge, teach):
+    footer = "This list is run by the village choir. To leave it, write to its owners, and read the archive online."
+    for number in range(500, 505):
+        teach(ham(number, body=f"{HAM_SENTENCES[number % 5]} {footer}"), Label.HAM)
+    teach(spam(900, body=footer), Label.SPAM, Origin.REPORTED)
+    assert not judge(ham(1000, body=f"{HAM_SENTENCES[7]} {footer}", sender=FRIEND)).terms
+
+
+def test_one_firms_reported_mail_is_not_copied_by_another_firms(judge, teach):
+    def sign_up(firm):
+        body = "Please confirm your address by pressing the button. If you did not sign up, then ignore this message."
+        proof = checked(f"{firm}.example")
+        return compose("Confirm", body, f"{firm.title()} <no-reply@{firm}.example>", authentication_results=proof)
+
+    teach(sign_up("quarry"), Label.SPAM, Origin.DOUBTED_REPORT)
+    assert not judge(sign_up("fernly")).terms

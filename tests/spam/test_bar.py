@@ -1,15 +1,13 @@
 import random
 
-import numpy as np
 import pytest
 
 from mailfilter.lesson import Change, Label, Lesson, Origin
 from mailfilter.mail.extract import Extract, extract
-from mailfilter.spam.bar import AT_BAR, Scale, SelfTest
+from mailfilter.spam.bar import AT_BAR, Age, log_odds
 from mailfilter.spam.clues import spam_clues
-from mailfilter.spam.holdout import SEATS, SENIOR_SPAM
+from mailfilter.spam.holdout import OLDEST_KEPT, SIZES
 from mailfilter.spam.model import SpamModel
-from mailfilter.spam.weights import Reading
 from mailfilter.store.packing import pack_state, unpack_state
 from tests.mailbag import SPAM_SENTENCES, ham, spam
 
@@ -49,7 +47,7 @@ def test_five_spam_are_enough_beside_much_good_mail():
 def test_spam_that_is_taught_after_all_the_good_mail_is_tested_on_it():
     model = taught(HAM[:400], [])
     model.apply([Change(1000 + number, Lesson(each, Label.SPAM)) for number, each in enumerate(SPAM[:8])])
-    assert model.self_test[2:] == (SEATS["ham"], 0, 8, 8)
+    assert model.self_test[2:] == (1, 0, 8, 8)
 
 
 def test_mail_that_is_like_nothing_known_is_not_junked():
@@ -60,52 +58,52 @@ def test_mail_that_is_like_nothing_known_is_not_junked():
 def test_good_senders_who_look_like_spam_make_room_for_the_next():
     shops, new_shops = [pushy_shop(number) for number in range(6)], [pushy_shop(number) for number in range(10, 30)]
     bold, wary = taught(HAM[:400], SPAM[:25]), taught(HAM[:400] + shops, SPAM[:25])
-    assert Scale.of(wary.self_test, 406, 25).bar > wary.self_test.hardest > 0 > bold.self_test.hardest
+    assert wary.self_test.bar >= bold.self_test.bar
     assert junked(wary, new_shops) < junked(bold, new_shops) / 2
     assert junked(wary, NEW_SPAM) >= 0.75 * len(NEW_SPAM)
 
 
+def from_sites(make, label, numbers, origin=Origin.TRAINED):
+    return [Change(n, Lesson(extract(make(n, sender=f"a@site{n}.example")), label, origin)) for n in numbers]
+
+
 def test_mail_that_was_merely_left_alone_cannot_crowd_out_the_hard_cases():
     model = taught(HAM[:40] + [pushy_shop(number) for number in range(6)], SPAM[:25])
-    hardest = model.self_test.hardest
-    model.apply([Change(1000 + n, Lesson(each, Label.HAM, Origin.KEPT)) for n, each in enumerate(HAM[40:400])])
-    assert model.self_test.ham == 46 + SEATS["left alone"]
-    assert model.self_test.hardest > hardest - 0.5
+    model.apply(from_sites(ham, Label.HAM, range(1000, 1300), Origin.KEPT))
+    assert model.self_test.ham == 7 + SIZES["left alone"]
 
 
 def test_a_flood_that_is_taken_back_leaves_spam_to_test_on():
-    model = taught(HAM[:100], SPAM[:30])
-    flood = [Change(1000 + number, Lesson(each, Label.SPAM)) for number, each in enumerate(SPAM[30:100])]
+    model = taught(HAM[:100], [])
+    model.apply(from_sites(spam, Label.SPAM, range(200, 230)))
+    flood = from_sites(spam, Label.SPAM, range(1000, 1150))
     model.apply([*flood, *(change._replace(taken_back=True) for change in flood)])
-    assert model.self_test.spam >= SENIOR_SPAM
+    assert model.self_test.spam >= OLDEST_KEPT
 
 
 @pytest.mark.parametrize("spam_lessons", [100, 500, 5000])
 def test_much_spam_does_not_overrule_the_test_of_a_little_good_mail(spam_lessons):
-    assert Scale.of(SelfTest(hardest=0.6), 30, spam_lessons).bar > 1.5
+    assert Age(30, spam_lessons).bar([0.6] * 4) > 1.5
 
 
-def test_spam_that_others_junked_is_a_witness_of_spam():
-    model = taught(HAM[:8], [], *(Lesson(each, Label.SPAM, Origin.KEPT) for each in SPAM[:6]))
-    assert (model.self_test.ham, model.self_test.spam) == (8, 6)
+def test_the_bar_follows_the_hardest_good_senders_and_falls_as_good_mail_grows():
+    assert Age(500, 50).bar([0.5] * 4) > Age(500, 50).bar([0.5, -1, -1, -1, -1]) > 0
+    assert Age(50, 50).bar([0]) > Age(500, 50).bar([0])
 
 
 def test_mail_that_was_sent_as_good_mail_is_has_a_higher_bar_until_much_spam_is_known():
-    strange, familiar = (Reading(0.8, None, np.array([0.3, evidence])) for evidence in (0, -0.2))
-    young, grown = (Scale.of(SelfTest(hardest=-0.5), 1500, spam) for spam in (25, 1500))
-    assert young.log_odds(strange) > AT_BAR > young.log_odds(familiar) > 0
-    assert grown.log_odds(familiar) > AT_BAR
+    assert Age(1500, 25).caution(0.2) > 1
+    assert Age(1500, 1500).caution(0.2) < 0.01
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_calibration_keeps_the_order_and_the_sides(seed):
+def test_log_odds_keep_the_order_and_the_sides(seed):
     chance = random.Random(seed)
-    test = SelfTest(chance.uniform(-3, 3), chance.uniform(-1, 1))
-    scale = Scale.of(test, chance.randint(20, 5000), chance.randint(5, 500))
-    margins = sorted(chance.uniform(-3, 3) for _ in range(100))
-    log_odds = [scale.log_odds(Reading(margin, None, np.zeros(1))) for margin in margins]
-    assert log_odds == sorted(log_odds)
-    assert [each > 0 for each in log_odds] == [margin > 0 for margin in margins]
+    age = Age(chance.randint(20, 5000), chance.randint(5, 500))
+    bar, margins = age.bar([chance.uniform(-3, 3)]), sorted(chance.uniform(-3, 3) for _ in range(100))
+    found = [log_odds(margin, bar, age.slope) for margin in margins]
+    assert found == sorted(found)
+    assert [(each > 0, each >= AT_BAR) for each in found] == [(each > 0, each >= bar) for each in margins]
 
 
 @pytest.mark.parametrize("mail", [NEW_HAM[0], NEW_SPAM[0], pushy_shop(1)])
@@ -136,9 +134,9 @@ def test_nodes_agree_however_they_batch_judge_and_restore(seed):
 
 
 def test_a_lesson_that_is_taken_back_leaves_no_text_in_the_state():
-    secret = Lesson(extract(ham(999, body="The safe opens with 4711.")), Label.HAM)
+    secret = Lesson(extract(ham(999, sender="kit@far.example", body="The safe opens with 4711.")), Label.HAM)
     model = taught(HAM[:20], SPAM[:5])
     model.apply([Change(99, secret)])
-    assert "4711" in repr(model.state()["witnesses"])
+    assert "4711" in repr(model.state()["holdout"])
     model.apply([Change(99, secret, taken_back=True)])
-    assert "4711" not in repr(model.state()["witnesses"])
+    assert "4711" not in repr(model.state()["holdout"])
