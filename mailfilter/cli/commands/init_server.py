@@ -28,7 +28,7 @@ SPOOL = Path("/var/spool/mailfilter")
 class Plan(NamedTuple):
     settings: Settings  # Only those that differ from the present ones.
     findings: list[str]
-    mailboxes: str | None
+    mailboxes: str | None  # A pattern for `train`.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -102,7 +102,7 @@ def plan(config: Config, shadow: bool | None = None) -> Plan:
     }
     mailboxes = dovecot.maildirs(logins[0])
     findings = [
-        f"Postfix delivers by {' and '.join(transports)}, and users log in as {logins[0]} does.",
+        f"Postfix delivers by {' and '.join(transports)}. A login without a domain is taken to be at {domain}.",
         f"Dovecot {dovecot.version} has spam in {' or '.join(dovecot.junk_folders())}, and "
         + (f"mail in {mailboxes}." if mailboxes else "no Maildirs to learn from: see `mailfilter train --help`."),
     ]
@@ -133,24 +133,24 @@ def _unit() -> Place:
 
 def _apply(args: Namespace, before: Settings, settings: Settings, training: list[str]) -> None:
     """Postfix comes last, so that mail turns to mailfilter only once that is ready. A failure undoes everything."""
-    dovecot, earlier = Dovecot(), changes.originals()
+    earlier = changes.originals()
     before = before if changes.read(_unit()) else {_unit(): None, **before}
     if not environment.config_path(args).exists():
         environment.SYSTEM_CONFIG.parent.mkdir(exist_ok=True)
         environment.SYSTEM_CONFIG.touch(0o640)
     install_service.install_for_system(args)
-    changes.keep_originals(earlier | before | earlier)
+    changes.keep_originals(earlier | {place: value for place, value in before.items() if place not in earlier})
     try:
         _write(settings, lambda place: not place.is_in_postfix)
         if any(place.kind == "file" for place in settings):
-            dovecot.reload()
+            Dovecot().reload()
         if training:
             _train(training)
         install_service.start(is_personal=False)
         _write(settings, lambda place: place.is_in_postfix)
         call("postfix", "reload")
     except (MailfilterError, OSError, KeyboardInterrupt) as error:
-        _take_back(before, dovecot)
+        _take_back(before)
         changes.keep_originals(earlier)
         raise MailfilterError(f"{str(error) or 'interrupted'}; all the changes were taken back") from None
 
@@ -172,17 +172,17 @@ def _remove(args: Namespace) -> None:
     if not (originals := changes.originals()):
         print("init-server has changed nothing here.")
         return
-    # A Postfix setting that the admin has since turned away from us is theirs again.
-    theirs = [place for place in originals if place.name.endswith("transport")]
-    theirs = [place for place in theirs if not (changes.read(place) or "").startswith("lmtp:")]
+    # A transport that the admin has since turned away from our socket is theirs again.
+    transports = [place for place in originals if place.name.endswith("_transport") and not _has_socket_unit("lmtp")]
+    theirs = [place for place in transports if "mailfilter" not in (changes.read(place) or "")]
     settings = {place: value for place, value in originals.items() if place not in theirs}
     _show(settings)
-    _take_back(settings, Dovecot())
+    _take_back(settings)
     changes.keep_originals({})
     print(f"\nMail no longer passes mailfilter. What it has learned is kept in {environment.state_dir(args)}.")
 
 
-def _take_back(originals: Settings, dovecot: Dovecot) -> None:
+def _take_back(originals: Settings) -> None:
     """Postfix comes first. A server that is stopped will read its settings when it starts."""
     backwards = dict(reversed(originals.items()))
     _write(backwards, lambda place: place.is_in_postfix)
