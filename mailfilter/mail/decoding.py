@@ -78,9 +78,13 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
     return b"".join([binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs])
 
 
+def is_encoded(value: str) -> bool:
+    return not value.isascii() or "=?" in value or "\x1b" in value
+
+
 def decode_field(value: str) -> str:
     """Its encoded words (RFC 2047) and any raw 8-bit text. Each character of `value` stands for a byte."""
-    if value.isascii() and "=?" not in value and "\x1b" not in value:
+    if not is_encoded(value):
         return value
     texts = [decode_text(content, charset) for content, charset in _pieces(value[:MAX_FIELD])]
     return "".join(texts).replace("\ufffd", "")

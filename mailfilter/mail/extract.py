@@ -7,7 +7,7 @@ import msgspec
 from mailfilter.mail.addresses import addresses_in, display_name, read_sender
 from mailfilter.mail.authentication import leading_results
 from mailfilter.mail.body import Body, read_body, read_documents
-from mailfilter.mail.decoding import decode_field
+from mailfilter.mail.decoding import decode_field, is_encoded
 from mailfilter.mail.fields import Fields, read_fields
 from mailfilter.mail.letters import plain_letters
 from mailfilter.mail.message_key import KEY_BYTES, message_key
@@ -139,8 +139,9 @@ def extract(message: bytes) -> Extract:
 def _headers(fields: Fields, header: bytes) -> dict[str, str]:
     headers = {name: "\n".join(values)[: HEADERS[name]] for name, values in reversed(fields.items()) if name in HEADERS}
     for name in _WITH_NAMES & headers.keys():
-        encoded = "\n".join(fields[name])[: 4 * HEADERS[name]].split("\n")[:MAX_REPEATS]
-        headers[name] = "\n".join(map(decode_field, encoded))[: HEADERS[name]]
+        if is_encoded(headers[name]):
+            encoded = "\n".join(fields[name])[: 4 * HEADERS[name]].split("\n")[:MAX_REPEATS]
+            headers[name] = "\n".join(map(decode_field, encoded))[: HEADERS[name]]
     if "authentication-results" in fields:
         headers["authentication-results"] = leading_results(header[:KEY_BYTES])
     if "dkim-signature" in headers:

@@ -4,7 +4,7 @@ import re
 from itertools import chain
 from typing import NamedTuple
 
-from turbohtml import Document, Node, parse
+from turbohtml import Document, Element, Node, parse
 
 from mailfilter.mail.sites import LINK_HOST, NAMED_SITE, site_of, sites_linked
 
@@ -17,7 +17,7 @@ PREVIEW_LETTERS = 250  # Newsletters hide about this much, as the preview line.
 
 _NEVER_SHOWN = "title,style,script,template"
 # CSS has endless ways to hide text, and scoring depends on finding none. This is the way of preview lines.
-_HIDDEN = '[hidden],[style*="display:none"],[style*="display: none"]'
+_HIDING = ("display:none", "display: none")
 # These part words. Other tags do not, so that "Via<b></b>gra" stays one word.
 _BLOCKS = "div,td,tr,p,br,table,li,th,h1,h2,h3,h4,h5,h6,hr,dd,dt,center,blockquote,option,section,pre,button,text,html"
 _INLINE = f":not({_BLOCKS})"
@@ -25,7 +25,7 @@ _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCKS.replace(',', '|')})(?:[\s/][^<>]*+)?>"
 _TAG = re.compile(r"<[^<>]*+>?(?:<[^<>]*+>?)*+")
 # Where a redirector, or a gateway that checks links, keeps the real one, in any of their spellings of "://".
 _WRAPPED_HOST = re.compile(
-    r"(?:https?(?::|[%-](?:25)?3a)(?://|(?:%(?:25)?2f){2}|__)|[?&]domain=)((?:[a-z0-9.-]|%2[de])+)", re.I
+    r"(?:https?(?::|[%-](?:25)?3a)(?://|(?:%(?:25)?2f){2}|__)|domain=(?<=[?&]domain=))((?:[a-z0-9.-]|%2[de])+)"
 )
 
 
@@ -52,7 +52,8 @@ def _read_page(html: str, max_tags: int) -> Page:
     links = _links(page, traits)
     if page.find("blockquote"):
         traits.append("blockquote")
-    taken = [element.extract() for element in page.select(_HIDDEN)]
+    selector = ",".join(["[hidden]", *(f'[style*="{style}"]' for style in _HIDING if style in html)])
+    taken = [element.extract() for element in page.select(selector)]
     hidden = " ".join([element.text for element in taken]).strip()  # Only now, so that nested text is taken once.
     if letters := len(hidden[: 20 * PREVIEW_LETTERS].encode("ascii", "ignore").translate(None, b" \t\r\n")):
         traits.append("hiddentext" if letters > PREVIEW_LETTERS else "preview")
@@ -60,11 +61,10 @@ def _read_page(html: str, max_tags: int) -> Page:
 
 
 def _links(page: Document, traits: list[str]) -> list[str]:
-    links = []
+    links: list[str] = []
     for anchor in page.find_all("a", limit=MAX_LINKS):
-        target = (anchor.attr("href") or "")[:MAX_LINK]
-        links += (targets := [target, *_redirections(target)])
-        if "." in (label := anchor.text) and _is_false_link(label.strip()[:MAX_LINK], targets):
+        links += _targets(anchor)
+        if "." in (label := anchor.text) and _is_false_link(label.strip()[:MAX_LINK], anchor):
             traits.append("falselink")
     if images := page.find_all("img", limit=3):
         traits += ["image", "linkedimage"] if images[0].closest("a[href]") else ["image"]
@@ -72,16 +72,18 @@ def _links(page: Document, traits: list[str]) -> list[str]:
     return links
 
 
-def _redirections(link: str) -> list[str]:
-    if link.lower().find("http", 1) < 0 and "domain=" not in link:
-        return []
-    hosts = _WRAPPED_HOST.findall(link, 1)[:3]
-    return [f"https://{host.lower().replace('%2e', '.').replace('%2d', '-')}/" for host in hosts]
+def _targets(anchor: Element) -> list[str]:
+    """The link, and then where it says that it will lead on to."""
+    link = (anchor.attr("href") or "")[:MAX_LINK]
+    if "http" not in (rest := link[1:].lower()) and "domain=" not in rest:
+        return [link]
+    hosts = _WRAPPED_HOST.findall(rest)[:3]
+    return [link, *(f"https://{host.replace('%2e', '.').replace('%2d', '-')}/" for host in hosts)]
 
 
-def _is_false_link(label: str, targets: list[str]) -> bool:
+def _is_false_link(label: str, anchor: Element) -> bool:
     shown = LINK_HOST.match(label) or NAMED_SITE.fullmatch(label)
-    return shown is not None and not any(site_of(shown[1]) in sites_linked(target)[:1] for target in targets)
+    return shown is not None and not any(site_of(shown[1]) in sites_linked(each)[:1] for each in _targets(anchor))
 
 
 def _text(page: Document) -> str:

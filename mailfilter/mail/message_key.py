@@ -63,7 +63,8 @@ def _decoded(value: bytes) -> str:
         text = value.decode()
     except UnicodeDecodeError:
         text = value.decode("latin-1")
-    lines = _FOLD.split("\n" + text.rstrip("\r"))[1:]
+    text = text.rstrip("\r")
+    lines = _FOLD.split(f"\n{text}")[1:] if "\n" in text or text[:1].isspace() else [text]
     if "=?" not in text:
         return " ".join(lines)
     return _BETWEEN_WORDS.sub("", _FOLDED.join(map(_with_words_decoded, lines))).translate(_UNMARKED)

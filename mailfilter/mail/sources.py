@@ -42,7 +42,7 @@ _MAIL_HEADER = re.compile(
     % _HEADER_LINE.pattern,
     re.I,
 )
-_EMLX = re.compile(rb"(\d{1,10}) *\r?\n(?=%b)" % _HEADER_LINE.pattern)  # Apple Mail puts the message's length first.
+_EMLX = re.compile(rb"\d{1,10} *\r?\n(?=%b)" % _HEADER_LINE.pattern)  # Apple Mail: a length, the message and a plist.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": "zstandard"}
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _COMPRESSED = (*_COMPRESSIONS, _DOVECOT_LZ4)
@@ -142,7 +142,7 @@ def _bare_message(saved: bytes) -> bytes:
     """Drop what saving or local delivery put around the message."""
     saved = saved.lstrip(_PREAMBLE)
     if emlx := _EMLX.match(saved):
-        return saved[emlx.end() : emlx.end() + int(emlx[1])]
+        return saved[emlx.end() : saved.rfind(b"<?xml") if b"</plist>" in saved[-20:] else None]
     return saved.partition(b"\n")[2] if saved.startswith(b"From ") else saved
 
 

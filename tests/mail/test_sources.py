@@ -114,7 +114,7 @@ NOT_MAIL = {
 
 def test_apple_mails_own_folder(cli, tmp_path):
     for number, each in enumerate(MAIL):
-        emlx = b"%-10d\n%b<?xml version='1.0'?><plist/>" % (len(each), each)
+        emlx = b"%-10d\n%b<?xml version='1.0'?><plist></plist>\n" % (len(each), each)
         save(tmp_path / f"Receipts.mbox/Data/Messages/{number}.partial.emlx", emlx)
     for name, content in NOT_MAIL.items():
         save(tmp_path / f"Receipts.mbox/Data/Attachments/0/{name}", content)
