@@ -78,7 +78,6 @@ def fill(store, corpus, args):
     chance, engine = random.Random(1), Engine(store, Policy())
     taught = itertools.islice(itertools.cycle(corpus), args.lessons)
     record(engine, [Lesson(replace(mail, key=chance.randbytes(16).hex()), label) for label, mail in taught])
-    maintain(engine)
     report = PackedLesson.of(Lesson(corpus[0][1], Label.SPAM, Origin.REPORTED))
     entries = decisions(corpus, args.decisions, args.in_account, chance)
     while batch := list(itertools.islice(entries, BATCH)):
@@ -86,6 +85,7 @@ def fill(store, corpus, args):
         # One in a hundred is reported, as the figures of `status` come from such lessons.
         missed = [each for each in batch[::100] if each.verdict != "spam"]
         store.lessons.add("default", [report._replace(key=each.key, taught_at=each.at) for each in missed])
+    maintain(engine)
     if args.store_url:
         store.database.query("VACUUM ANALYZE")  # As autovacuum would have, over those days.
     return Review(store.database, "home").entries(ReviewList.JUNKED, Search(), 1)[0].key

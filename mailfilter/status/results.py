@@ -98,13 +98,14 @@ class Record:
             return Counts.of(sum((tallies[str(day)] for day in days), Counter()))
 
         total, trend = counts(*self._days), _trend(counts(*self._days[-7:]), counts(*self._days[:-7]))
-        junked, unsure = (self._review.scores(name, self._since) for name in (ReviewList.JUNKED, ReviewList.UNSURE))
+        unsure = self._review.scores(ReviewList.UNSURE, self._since)
         unknown = len(unsure) - sum(each.was_unsure for each in self._mistakes)
         doubt = f"It was unsure of {counted(unknown, 'more message')}. " if unknown > 0 else ""
         remarks = [trend, f"{doubt}Mistakes that you have not corrected are missing from these counts."]
         if self._config.transit.shadow and not self._account:
             remarks = ["In shadow the listeners catch nothing. See `mailfilter compare` for how they would do."]
         elif not self._config.transit_listeners and (not self._account or len(self._config.account) == 1):
+            junked = self._review.scores(ReviewList.JUNKED, self._since) if total.rescued else []
             remarks += _advice(self._config.filter.spam_threshold, junked, unsure, self._mistakes)
         return Results(total, {day: counts(day) for day in self._days}, remarks if total.judged else [])
 

@@ -41,6 +41,10 @@ _IS_ANSWERED = (
     "EXISTS (SELECT 1 FROM imap_requests AS asked WHERE asked.account = history.account AND asked.key = history.key "
     "AND asked.state != 'done' AND asked.stamp = '' AND asked.asked_at > history.at)"
 )
+_IS_LEARNED_AS_SPAM = (
+    "EXISTS (SELECT 1 FROM lessons WHERE lessons.model = history.model AND lessons.key = history.key "
+    "AND taken_back IS NULL AND label || '' = 'spam')"
+)
 
 
 class Mistake(NamedTuple):
@@ -103,4 +107,5 @@ class Review:
         condition, order = _LISTS[name]
         wanted, parameters = matching(search._replace(is_latest=True), self._account)
         tests = f"{condition} AND {wanted} AND NOT {_IS_ANSWERED}"
+        tests += f" AND NOT {_IS_LEARNED_AS_SPAM}" * (name is ReviewList.UNSURE)  # It was deleted unread.
         return f"SELECT id FROM history WHERE {tests} ORDER BY {order}", parameters

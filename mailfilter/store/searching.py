@@ -50,9 +50,9 @@ class Search(NamedTuple):
             tests += [("(model = ? OR substr(model, 1, ?) = ?)", [self.model, len(layers), layers])]
         if self.recipient:
             # The line is in the index, and names all recipients unless it is long enough to have been cut.
-            in_line, local = _has_word(self.recipient.partition("@")[0])
-            test = f"({in_line} OR length(words) > {MAX_LINE_BYTES // 3}) AND recipients LIKE ? ESCAPE '!'"
-            tests += [(f"(account = ? OR {test})", [self.account, *local, may_have_recipient(self.recipient)])]
+            in_line = f"(words LIKE ? ESCAPE '!' OR length(words) > {MAX_LINE_BYTES // 3})"
+            values = [self.account, *map(may_have_recipient, (folded(self.recipient), self.recipient))]
+            tests += [(f"(account = ? OR {in_line} AND recipients LIKE ? ESCAPE '!')", values)]
         tests += [(f"{time_column} >= ?", [self.since])] if self.since is not None else []
         tests += [(f"{time_column} < ?", [self.until])] if self.until is not None else []
         tests += [("verdict = 'unsure'", [])] if self.is_unsure else []

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from mailfilter.mail.extract import extract
+from mailfilter.store.review import Review, ReviewList
 from tests.mailbag import ham, seminar, spam
 from tests.records import account, lesson, record_outcomes
 
@@ -91,6 +92,12 @@ def test_a_report_of_mail_that_is_not_on_record(trained, config_file, total, mor
     config_file.write_text(more + account("home"))
     trained.store.lessons.add("default", [lesson(spam(1000), *REPORTED, teacher=teacher)])
     assert total()["missed"] == missed
+
+
+def test_unsure_mail_that_was_deleted_unread_waits_for_no_answer(record, trained):
+    record(3, "kept", DELETED, score=0.7)
+    record(2, "kept", score=0.7)
+    assert Review(trained.store.database, "home").count(ReviewList.UNSURE) == 2
 
 
 def test_each_account_has_its_own_figures(record, command, config_file):

@@ -124,7 +124,7 @@ def test_every_page_fits_and_can_be_read(open_page, engine, tmp_path, scheme, wi
     assert "token" not in page.url
     assert page.evaluate("getComputedStyle(document.body).backgroundColor").startswith(f"rgb({background},")
     assert not re.search(r"\bham\b|default", page.inner_text("body"))
-    page.screenshot(path=tmp_path / "first.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 1113})
+    page.screenshot(path=tmp_path / "first.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 1010})
     engine.store.history.record(
         [decision(ham(100 + place), action, model="home") for place, action in enumerate(Action)]
     )
@@ -278,7 +278,7 @@ def test_mail_in_transit_is_in_the_trial_and_on_its_users_page(open_page, engine
 
     mine = [
         delivery("Mine 1", "bo+shop@example.org cy@example.org"),
-        delivery("Mine 2", "al@a.example bo+x@example.org"),
+        delivery("Mine 2", "al@a.example " * 200 + "bo+x@example.org"),
     ]
     engine.store.history.record([*mine, *[delivery("Other", "bo+shop@other.example cy@example.org")] * 600])
     page = open_page()
