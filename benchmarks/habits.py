@@ -22,7 +22,9 @@ from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
-from mailfilter.teach.door import teach
+from mailfilter.teach.audit import borne_out
+from mailfilter.teach.door import believe, teach
+from mailfilter.teach.questions import open_questions
 from mailfilter.teach.user_actions import Act, Deed
 
 DAYS, BATCH = 20, 20
@@ -73,7 +75,10 @@ def scratch_engine() -> Iterator[Engine]:
 
 def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
     def do(deeds: Sequence[Deed]) -> bool:
-        return bool(teach(engine, deeds, "user", DEFAULT_MODEL).doubted)
+        teach(engine, deeds, "user", DEFAULT_MODEL)
+        if agreed := borne_out(engine, DEFAULT_MODEL):  # The daemon's upkeep, less its snapshots.
+            believe(engine, DEFAULT_MODEL, agreed)
+        return bool(open_questions(engine.store))
 
     cut, chance = 2 * len(corpus) // 5, random.Random(1)
     good, junk = ([mail for label, mail in corpus[:cut] if label is each] for each in (Label.HAM, Label.SPAM))

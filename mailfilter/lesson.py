@@ -27,7 +27,7 @@ class Origin(StrEnum):
     FILED = "filed"  # The user moved it between kept folders.
     FOUND = "found"  # It was there at the first start.
     KEPT = "kept"  # It stayed where it was for some days.
-    # A correction that waits for the user's answer. It settles its own message and sender, and no other mail:
+    # A correction that waits for agreement or an answer. It settles its own message and sender, and no other mail:
     DOUBTED_REPORT = "doubted-reported"
     DOUBTED_RESCUE = "doubted-rescued"
     DOUBTED_FOUND = "doubted-found"  # It lay unread, and looks like spam. Until the answer it teaches nothing.
@@ -103,12 +103,18 @@ class Change(NamedTuple):
 
 
 def for_senders(changes: Iterable[Change]) -> list[Change]:
-    """The memory of senders and messages takes a doubted correction at its word."""
-    return [
-        _recast(each, each.lesson.label, each.lesson.origin.believed) if each.lesson.origin.is_doubted else each
-        for each in changes
-        if each.lesson.origin is not Origin.DOUBTED_FOUND
-    ]
+    """The memory of senders and messages takes a doubted correction at its word.
+
+    Good mail still counts as kept while its report is in doubt, or a slip would junk all that regular senders write.
+    """
+    recast = []
+    for change in changes:
+        label, origin = change.lesson.label, change.lesson.origin
+        if label is Label.SPAM and change.lesson.overruled and change.lesson.overruled[0] is Label.HAM:
+            recast.append(_recast(change, Label.HAM, Origin.KEPT))
+        if origin is not Origin.DOUBTED_FOUND:
+            recast.append(_recast(change, label, origin.believed) if origin.is_doubted else change)
+    return recast
 
 
 def for_mail_at_large(changes: Iterable[Change]) -> list[Change]:

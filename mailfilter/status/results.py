@@ -11,6 +11,7 @@ from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.history import AS_FOLDER, AS_SPAM, DECISIONS, TALLY_DAYS
 from mailfilter.store.review import Mistake, Review, ReviewList
+from mailfilter.teach.questions import slips
 
 FEW = 20  # Messages. Fewer make no record, and fewer spam no trend.
 THRESHOLDS = (0.9999, 0.999, 0.99, 0.95, 0.9, 0.8)
@@ -77,9 +78,10 @@ class Record:
         names = {each.name for each in config.account}
         is_brief = store.settings.history_days < TALLY_DAYS
         has_listeners = config.transit_listeners and not config.transit.shadow
+        in_question = {each.key for some in slips(store).values() for each in some}
         self._mistakes = [
             each
-            for each in self._review.mistakes(self._since)
+            for each in self._review.mistakes(self._since, in_question)
             if each.is_on_record or (is_brief if each.account in names else has_listeners)
         ]
 

@@ -12,7 +12,7 @@ from mailfilter.store.lessons.self_tests import Tested, recent_tests
 from mailfilter.store.searching import SHORT_KEY, Search
 
 # In points. The test is on a small sample, so less than this is chance.
-CAUGHT_FALL, JUNKED_RISE = 30, 5
+CAUGHT_FALL, JUNKED_RISE = 30, 10
 NAMED = 3
 
 

@@ -1,8 +1,10 @@
 """The mail that waits for the user's look, and the mistakes that they have found."""
 
+from collections.abc import Container
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from mailfilter.lesson import Origin
 from mailfilter.store.database import Database
 from mailfilter.store.history import AS_SPAM, COLUMNS, DECISIONS, Entry, matching
 from mailfilter.store.searching import Search
@@ -25,7 +27,10 @@ _LISTS = {
     ReviewList.TRIAL: ("action = 'trial' AND (verdict = 'spam' OR folder IS NOT NULL)", "id DESC"),
 }
 
-_CORRECTS = "taken_back IS NULL AND (origin IN ('reported', 'rescued') OR (origin = 'kept' AND label = 'spam'))"
+_CORRECTS = (
+    "taken_back IS NULL AND (origin IN ('reported', 'rescued', 'doubted-reported', 'doubted-rescued') "
+    "OR (origin = 'kept' AND label = 'spam'))"
+)
 
 # Each list has an index that holds all that is tested, since the rows themselves are large.
 TABLES = "".join(
@@ -74,17 +79,20 @@ class Review:
         ids, parameters = self._ids(name, Search())
         return int(self._database.query(f"SELECT count(*) FROM ({ids} LIMIT {MOST_COUNTED}) AS few", parameters)[0][0])
 
-    def mistakes(self, since: float) -> list[Mistake]:
-        """Lessons that stand and contradict the decision on their message. So what was undone or is doubted is none."""
+    def mistakes(self, since: float, in_question: Container[str] = ()) -> list[Mistake]:
+        """Lessons that stand and contradict the decision on their message. Not those with the keys `in_question`."""
         sql = (
             "SELECT lessons.model, lessons.key, origin, teacher, taught_at, account, at, action, reason, verdict, "
             "score FROM lessons LEFT JOIN history ON in_mailbox = 1 AND history.key = lessons.key "
             f"AND (history.model = lessons.model OR account = teacher) AND action IN {tuple(map(str, DECISIONS))} "
             f"WHERE {_CORRECTS} AND taught_at >= ? ORDER BY id"
         )
-        latest = {(model, key): rest for model, key, *rest in self._database.query(sql, [since])}
+        latest = {
+            (model, key): rest for model, key, *rest in self._database.query(sql, [since]) if key not in in_question
+        }
         found = []
-        for origin, teacher, taught_at, account, at, action, reason, verdict, score in latest.values():
+        for stored, teacher, taught_at, account, at, action, reason, verdict, score in latest.values():
+            origin = Origin(stored).believed.value
             if action is None and origin != "kept":
                 found.append(Mistake(origin, teacher, taught_at))
             elif action and at >= since and (origin == "rescued") == (action in AS_SPAM):

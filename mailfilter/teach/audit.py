@@ -12,20 +12,24 @@ from mailfilter.engine import Engine
 from mailfilter.judge import MIN_HAM, MIN_SPAM
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
+from mailfilter.spam.model import SpamModel
 from mailfilter.spam.weights import Weights
 from mailfilter.store.layer_names import model_in
-from mailfilter.store.lessons.queries import Taught, latest_taught
+from mailfilter.store.lessons.queries import Taught, doubted_lessons
 from mailfilter.store.packing import unpack_extract
 
-FEW = 5  # So many contrary corrections are believed: every true rescue is one.
-BATCH_SECONDS, BATCH_LESSONS = 3600, 32  # A slip may reach us in pieces, so each piece tests the latest ones again.
+FEW = 5  # Doubted corrections on one occasion. Every true rescue is one, so only more than this are asked about.
+OCCASION_SECONDS = 3600
 SLIPPED_SHARE = 1 / 3  # Of a batch. Of the spam that is truly missed, far less stands among ordinary good mail.
-SAMPLED_HAM = 24  # To find a quartile.
+AGREEING = 2  # Later occasions. By then it is the filter that errs.
+AGREED_MARGIN, RETRIED = 0.3, 100
+SAMPLED_HAM = 24  # To find where ordinary good mail ends.
 BACKGROUND = 200  # Found mail is tested among so many lessons of each label, if the log has them.
 # Half of the wrong labels lie beyond the other label's median, and hardly any right one does. That says how many there
 # are. To drop a right one costs little, while a few spam among the ham put the bar above most spam.
 WRONG_FOR_EACH_BEYOND = 2.5
 
+_SIGN = {Label.HAM: -1, Label.SPAM: 1}
 _OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
 
 
@@ -73,55 +77,58 @@ def _wrong(suspects: dict[str, float], others: Sequence[float]) -> set[str]:
 
 def _ordinary(others: Sequence[float]) -> float:
     """The margin from which a message leans to the other label, and as far as most of that label's mail does."""
-    return max(0, quantiles(others)[0])
+    return max(0, quantiles(others, n=6)[0])
 
 
-def slipped(engine: Engine, model: str, new: Sequence[Lesson]) -> tuple[set[str], list[Taught]]:
-    """Of one teacher's corrections with one label: the keys of those to doubt, and logged ones to doubt with them."""
-    log, label, keys = engine.store.lessons, new[0].label, {each.extract.key for each in new}
-    latest = latest_taught(engine.store.database, model, label, BATCH_LESSONS)
-    logged = [each for each in latest if each.key not in keys and _is_of_batch(each, new[0].teacher)]
-    if len(keys) + len(logged) <= FEW:
-        return set(), []
-    standing = log.find(model, [*keys, *(each.key for each in logged)])
-    mail = [
-        *(each.extract for each in new),
-        *(unpack_extract(standing[each.key].extract) for each in logged if each.key in standing),
-    ]
-    before = {key: standing[key] for key in keys & standing.keys()} | {each.key: each.earlier for each in logged}
-    overruling = {key for key, each in before.items() if each and each.label != label and _was_settled(each.origin)}
-    leaning, contrary = _contrary(engine, model, mail, label)
-    count = len(contrary | overruling)
-    if count <= FEW or count < SLIPPED_SHARE * len(mail):
-        return set(), []
-    doubted = leaning | overruling
-    return doubted & keys, [
-        each for each in logged if each.key in doubted and not Origin(each.teaching.origin).is_doubted
-    ]
-
-
-def _was_settled(origin: str) -> bool:
-    """To take back a correction, or to answer a question, contradicts nothing."""
-    return not (Origin(origin).is_correction or Origin(origin).is_doubted)
-
-
-def _is_of_batch(taught: Taught, teacher: str) -> bool:
-    now, earlier = taught.teaching, taught.earlier
-    is_answered = earlier and earlier.label == now.label and Origin(earlier.origin).is_doubted
-    is_recent = now.teacher == teacher and now.taught_at > time.time() - BATCH_SECONDS
-    return is_recent and Origin(now.origin).is_correction and not is_answered
-
-
-def _contrary(engine: Engine, model: str, mail: Sequence[Extract], label: Label) -> tuple[set[str], set[str]]:
-    """The keys of those that lean to the other label, and of those among them that plainly contradict their own."""
+def doubtful(engine: Engine, model: str, corrections: Sequence[Lesson]) -> set[str]:
+    """The keys of those that are to wait. All have one teacher and one label."""
     sample = engine.store.lessons.sample(model_in(model), Label.HAM, SAMPLED_HAM)
     if len(sample) < MIN_HAM:
-        return set(), set()
+        return set()
+    label, teacher = corrections[0].label, corrections[0].teacher
+    lately = doubted_lessons(engine.store.database, time.time() - OCCASION_SECONDS, model)
+    is_slipping = sum(each.teaching.label == label and each.teaching.teacher == teacher for each in lately) > 1
     with engine.current(model) as current:
-        sign, line = 1 if label is Label.HAM else -1, 0.0
-        margins = zip(mail, current.spam.held_out(mail), strict=True)
-        leaning = {each.key: sign * margin for each, margin in margins if sign * margin > 0}
+        against = {each.extract.key: -_SIGN[label] * _margin(current.spam, each.extract) for each in corrections}
+        line = 0.0
         # Missed spam often leans to ham, by a little. Good mail seldom leans to spam at all.
-        if label is Label.SPAM and len(leaning) > FEW:
-            line = _ordinary([-current.spam.held_out([unpack_extract(each.extract)])[0] for each in sample])
-    return set(leaning), {key for key, margin in leaning.items() if margin > line and len(leaning) > FEW}
+        if label is Label.SPAM and max(against.values()) > 0 and not is_slipping:
+            line = _ordinary([-_margin(current.spam, unpack_extract(each.extract)) for each in sample])
+    contrary = {key for key, margin in against.items() if margin > line}
+    if len(contrary) < SLIPPED_SHARE * len(against):  # The rest of the batch bears them out.
+        return set()
+    return set(against) if len(contrary) > FEW else {key for key, margin in against.items() if margin > 0}
+
+
+def borne_out(engine: Engine, model: str) -> list[str]:
+    """The keys of the doubted corrections that have met agreement: the model's, or the user's on later occasions."""
+    doubted = [
+        each for each in doubted_lessons(engine.store.database, 0, model) if Origin(each.teaching.origin).is_correction
+    ]
+    keys = []
+    for label in _SIGN:
+        small = [
+            some for some in occasions([each for each in doubted if each.teaching.label == label]) if len(some) <= FEW
+        ]
+        keys += [each.key for some in small[AGREEING:] for each in some]
+    if latest := [
+        each.unpack() for each in engine.store.lessons.find(model, [each.key for each in doubted[:RETRIED]]).values()
+    ]:
+        with engine.current(model) as current:
+            scored = zip(latest, current.spam.scores([each.extract for each in latest]), strict=True)
+            keys += [each.extract.key for each, score in scored if _SIGN[each.label] * score.margin > AGREED_MARGIN]
+    return keys
+
+
+def occasions(lessons: Sequence[Taught]) -> list[list[Taught]]:
+    """Lessons, newest first, cut wherever there is a long pause."""
+    found: list[list[Taught]] = []
+    for lesson in lessons:
+        if not found or found[-1][-1].teaching.taught_at - lesson.teaching.taught_at > OCCASION_SECONDS:
+            found.append([])
+        found[-1].append(lesson)
+    return found
+
+
+def _margin(model: SpamModel, mail: Extract) -> float:
+    return model.held_out([mail])[0] + model.scores([mail])[0].facts

@@ -1,7 +1,6 @@
 """The one door for teaching. A transport says who did what; this makes lessons of it, checks them and logs them."""
 
 import logging
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,21 +11,18 @@ from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.store.clock import DAY
 from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
-from mailfilter.store.lessons.queries import Taught, Teaching, doubted_lessons
+from mailfilter.store.lessons.queries import Taught, Teaching
 from mailfilter.store.lessons.self_tests import note_test
-from mailfilter.teach.audit import contradicted, slipped
+from mailfilter.teach.audit import FEW, borne_out, contradicted, doubtful
 from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
 from mailfilter.tuning import on_judging_thread, on_learning_thread
 
 LAYER_SNAPSHOT_AFTER = 5
-RETRIED_DOUBTS = 100
 TELLING_TEST = 20  # Messages of each label.
-BORNE_OUT = 2.0  # In log-odds, towards a doubted lesson's label.
 
-_SIGN = {Label.SPAM: 1, Label.HAM: -1}
-_DOUBTED: dict[str, Origin] = {Label.SPAM: Origin.DOUBTED_REPORT, Label.HAM: Origin.DOUBTED_RESCUE}
+_DOUBTED = {Label.SPAM: Origin.DOUBTED_REPORT, Label.HAM: Origin.DOUBTED_RESCUE}
 
 logger = logging.getLogger(__name__)
 
@@ -36,18 +32,13 @@ class Learned(NamedTuple):
     news: int  # How many lessons said something new.
 
     @property
-    def doubted(self) -> set[str]:
-        return {key for key, origin in self.origins.items() if origin.is_doubted}
+    def may_be_slip(self) -> bool:
+        return sum(origin.is_doubted for origin in self.origins.values()) > FEW
 
 
 @contextmanager
-def teaching(
-    engine: Engine, deeds: Sequence[Deed], teacher: str, model: str, *, is_considered: bool = False
-) -> Iterator[Learned]:
-    """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict.
-
-    What `is_considered`, such as a press on one message's own button, is never taken for a slip.
-    """
+def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Iterator[Learned]:
+    """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict."""
     if not deeds:  # As for all new mail, which must not wait for a layer's votes to be counted again.
         with engine.store.transaction():
             yield Learned({}, 0)
@@ -57,23 +48,15 @@ def teaching(
         unread = {deed.extract.key for deed in deeds if deed.act is Act.FOUND_UNREAD}
         for key in on_learning_thread(contradicted, engine, model, found, unread):
             del lessons[key]
-    rethought: list[Taught] = []
-    for label in () if is_considered else Label:
+    for label, origin in _DOUBTED.items():
         if batch := [each for each in lessons.values() if each.origin.is_correction and each.label is label]:
-            doubted, logged = on_judging_thread(slipped, engine, model, batch)
-            rethought += logged
-            for key in doubted:
-                lessons[key].origin = _DOUBTED[label]
-    log, keys = engine.store.lessons, [each.key for each in rethought]
-    with changing(engine, model, [*lessons, *keys]):
-        if rethought:
-            again = [each._replace(origin=_DOUBTED[each.label].value) for each in log.find(model, keys).values()]
-            _restore_earlier(engine, model, rethought, math.inf)
-            log.add(model, again)
+            for key in on_judging_thread(doubtful, engine, model, batch):
+                lessons[key].origin = origin
+    with changing(engine, model, lessons):
         learned = Learned({key: each.origin for key, each in lessons.items()}, record(engine, lessons.values(), model))
         yield learned
-    if count := len(learned.doubted) + len(rethought):
-        logger.warning("%s: %d of these moves may be a slip: see `mailfilter questions`", teacher, count)
+    if learned.may_be_slip:
+        logger.warning("%s: these moves may be a slip: see `mailfilter questions`", teacher)
 
 
 def _lessons_from(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> dict[str, Lesson]:
@@ -121,7 +104,7 @@ def changing(engine: Engine, model: str, keys: Collection[str] | None = None) ->
 def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
     """Settle doubts, age out old lessons, save a snapshot and note the self-test. Not inside a transaction."""
     store = engine.store
-    if agreed := _agreed(engine, model):
+    if agreed := borne_out(engine, model):
         believe(engine, model, agreed)
     aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
     if is_layer(model):
@@ -153,17 +136,6 @@ def believe(engine: Engine, model: str, keys: Sequence[str]) -> None:
         record(engine, [each._replace(origin=Origin.TRAINED.value) for each in doubted], model)
 
 
-def _agreed(engine: Engine, model: str) -> list[str]:
-    """The keys of the latest doubted corrections that other lessons have since borne out."""
-    doubted = [each.key for each in doubted_lessons(engine.store.database, 0, model)[:RETRIED_DOUBTS]]
-    lessons = [each.unpack() for each in engine.store.lessons.find(model, doubted).values()]
-    if not (corrections := [each for each in lessons if each.origin.is_correction]):
-        return []
-    with engine.current(model) as current:
-        scored = zip(corrections, current.spam.scores([each.extract for each in corrections]), strict=True)
-        return [each.extract.key for each, score in scored if score.log_odds * _SIGN[each.label] > BORNE_OUT]
-
-
 def is_covered(teaching: Teaching, since: float) -> bool:
     """Undoing a span of time spares the first start's lessons: nothing would teach them again."""
     return teaching.taught_at >= since and teaching.origin != Origin.FOUND
@@ -171,16 +143,11 @@ def is_covered(teaching: Teaching, since: float) -> bool:
 
 def take_back(engine: Engine, model: str, lessons: Sequence[Taught], since: float) -> int:
     """Take lessons back. Those that they replaced count again unless `since` covers them; returns how many do."""
-    with changing(engine, model):
-        restored = _restore_earlier(engine, model, lessons, since)
+    log = engine.store.lessons
+    earlier = {each.key: each.earlier for each in lessons if each.earlier and not is_covered(each.earlier, since)}
+    with changing(engine, model, [each.key for each in lessons]):
+        replacing = log.find(model, list(earlier))
+        log.take_back(model, [each.key for each in lessons])
+        restored = log.add(model, [lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()])
     maintain(engine, model)
     return restored
-
-
-def _restore_earlier(engine: Engine, model: str, lessons: Sequence[Taught], since: float) -> int:
-    earlier = {each.key: each.earlier for each in lessons if each.earlier and not is_covered(each.earlier, since)}
-    replacing = engine.store.lessons.find(model, list(earlier))
-    engine.store.lessons.take_back(model, [each.key for each in lessons])
-    return engine.store.lessons.add(
-        model, [lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()]
-    )

@@ -69,10 +69,10 @@ def correct(
         is_accused = message.is_junk or message.is_doubted
         deeds.append(Deed(message.extract, label, act, target if is_returning else folder, is_accused))
         moves.append(_Move(message, _action(message, target), target, home))
-    with teaching(engine, deeds, account, model, is_considered=len(deeds) == 1) as learned:
+    with teaching(engine, deeds, account, model) as learned:
         _send(store, model, moves)
     sent_to = {move.message.extract.key: move.target for move in moves}
-    return Press(account, model, messages, began, time.time(), sent_to, bool(learned.doubted))
+    return Press(account, model, messages, began, time.time(), sent_to, learned.may_be_slip)
 
 
 def reverse(engine: Engine, press: Press) -> None:

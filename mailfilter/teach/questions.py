@@ -1,4 +1,4 @@
-"""The filter's questions: the doubted lessons whose mail is still there, and what each answer does."""
+"""The filter's questions: the batches of doubted lessons whose mail is still there, and what each answer does."""
 
 import math
 import time
@@ -15,6 +15,7 @@ from mailfilter.store.lessons.queries import Taught, doubted_lessons
 from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
 from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import Messages
+from mailfilter.teach.audit import FEW, occasions
 from mailfilter.teach.door import believe, take_back
 
 KINDS = {Origin.DOUBTED_REPORT: "reports", Origin.DOUBTED_RESCUE: "rescues", Origin.DOUBTED_FOUND: "unread"}
@@ -38,16 +39,22 @@ class Question(NamedTuple):
         return self.is_in_mailbox and self.kind != "unread"
 
 
+def slips(store: Store) -> dict[tuple[str, str, str], list[Taught]]:
+    """The doubted lessons that came many at once, by log, teacher and kind."""
+    doubted: dict[tuple[str, str, str], list[Taught]] = {}
+    for each in doubted_lessons(store.database, time.time() - store.settings.history_days * DAY):
+        doubted.setdefault((each.model, each.teaching.teacher, KINDS[Origin(each.teaching.origin)]), []).append(each)
+    return {
+        name: [each for some in occasions(doubted[name]) if len(some) > FEW for each in some]
+        for name in sorted(doubted)
+    }
+
+
 def open_questions(store: Store, is_wanted: Callable[[str], bool] = bool, until: float = math.inf) -> list[Question]:
     """Of the logs whose names are wanted."""
-    batches: dict[tuple[str, str, str], list[Taught]] = {}
-    for each in doubted_lessons(store.database, time.time() - store.settings.history_days * DAY):
-        if is_wanted(each.model) and each.teaching.taught_at <= until:
-            batches.setdefault((each.model, each.teaching.teacher, KINDS[Origin(each.teaching.origin)]), []).append(
-                each
-            )
     questions = []
-    for (model, teacher, kind), lessons in sorted(batches.items()):
+    for (model, teacher, kind), slipped in slips(store).items():
+        lessons = [each for each in slipped if is_wanted(model) and each.teaching.taught_at <= until]
         is_junk = Messages(store.database, teacher).stand_as_spam([each.key for each in lessons])
         if there := [each for each in lessons if is_junk.get(each.key, kind == "reports") == (kind == "reports")]:
             questions.append(Question(model, teacher, kind, there, is_in_mailbox=bool(is_junk)))

@@ -46,10 +46,10 @@ class Site:
         run_once(self.context(dry_run))
 
     def lesson(self, message):
-        """Its label, origin and folder, or None."""
+        """Its label, origin and folder, or None. A doubted report or rescue is given as the plain one."""
         key = extract(message).key
         found = self.store.lessons.find("default", [key]).get(key)
-        return found and (found.label, found.origin, found.folder)
+        return found and (found.label, found.origin.replace("doubted-r", "r"), found.folder)
 
     def actions(self, message):
         return [entry.action for entry in self.store.history.of_message(self.name, extract(message).key)]

@@ -18,6 +18,8 @@ from mailfilter.status.health import read_status
 from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.messages import Messages
 from mailfilter.store.searching import Search
+from mailfilter.teach.audit import FEW
+from mailfilter.teach.questions import accept, open_questions
 from tests.mailbag import HAM_SENTENCES, compose, ham, spam
 from tests.servers.dovecot import SEEN, dovecot
 from tests.servers.quirks import Quirks, quirk_proxy
@@ -44,9 +46,10 @@ def drag_to_junk(site, count, at_once):
 def test_a_bulk_move_to_junk_does_not_turn_it_against_good_mail(site, at_once):
     site.seed(45).run_once()
     drag_to_junk(site, 1 if at_once == 1 else 40, at_once)
-    assert arrivals(site, [ham(number) for number in range(1000, 1030)]).count("junked") <= (at_once == 1)
+    later = [ham(number, subject="News", body=f"{HAM_SENTENCES[number % 7]} {number}") for number in range(1000, 1030)]
+    assert "junked" not in arrivals(site, later)
     assert arrivals(site, [spam(number) for number in range(1000, 1010)]) == ["junked"] * 10
-    assert site.lesson(ham(0))[:2] == (("spam", "reported") if at_once == 1 else ("ham", "found"))
+    assert len(open_questions(site.store)) == (at_once > 1)
 
 
 @pytest.mark.parametrize("flags", [(), (SEEN,)])
@@ -61,21 +64,24 @@ def test_nor_does_it_while_the_model_knows_no_spam(site, at_once, flags):
 
 
 @pytest.mark.parametrize("at_once", [10, 60])
-def test_a_bulk_move_of_opened_spam_is_learned(site, at_once):
+def test_a_bulk_move_of_opened_spam_is_learned_after_one_answer_at_most(site, at_once):
     site.user.seed(map(spam, range(60)))
     site.user.seed(map(ham, range(100)))
     site.run_once()
     drag_to_junk(site, 60, at_once)
-    assert site.store.lessons.counts("default")[Label.SPAM] == 60
+    for question in open_questions(site.store):
+        accept(site.context().engine, question)
+    assert site.store.lessons.counts("default")[Label.SPAM] >= 60 - FEW
     assert arrivals(site, [spam(1000), ham(1000)]) == ["junked", "kept"]
 
 
-def test_a_bulk_move_of_spam_that_passed_for_good_mail_is_learned(site):
+def test_a_bulk_move_of_spam_that_passed_for_good_mail_is_learned_after_one_answer(site):
     body = "\n".join([*HAM_SENTENCES, "Our boutique consultancy would love to discuss synergies for your roadmap."])
     pitches = [compose("Draft for review", body, f"sales{n}@growth.example", number=n) for n in range(31)]
     site.user.seed(pitches[:30], flags=())
     site.seed(60).run_once()
     drag_to_junk(site, 30, 30)
+    accept(site.context().engine, *open_questions(site.store))
     assert arrivals(site, pitches[30:]) == ["junked"]
 
 

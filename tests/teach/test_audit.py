@@ -7,15 +7,15 @@ import random
 import pytest
 
 from mailfilter.judge import Verdict
-from mailfilter.lesson import Label, Lesson
+from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store.lessons.queries import search_lessons
 from mailfilter.store.searching import SHORT_KEY, Search
-from mailfilter.teach.audit import FEW, contradicted
+from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import maintain, record, take_back, teach
-from mailfilter.teach.questions import accept, open_questions
+from mailfilter.teach.questions import open_questions
 from mailfilter.teach.user_actions import Act, Deed
-from tests.mailbag import compose, ham, spam
+from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, compose, ham, spam
 
 MAKE = {Label.HAM: ham, Label.SPAM: spam}
 OTHER = {Label.HAM: Label.SPAM, Label.SPAM: Label.HAM}
@@ -73,8 +73,8 @@ def test_a_slip_is_doubted_and_true_corrections_are_not_however_the_batch_is_cut
         size = chance.randint(1, 1 + 14 * seed)
         move(trained, batch[:size], label)
         del batch[:size]
-    assert sum(asked(trained).values()) == 40 * is_slip
-    assert trained.store.lessons.counts("default")[label] == (40 if is_slip else 80)
+    assert sum(asked(trained).values()) in (range(30, 41) if is_slip else [0])
+    assert trained.store.lessons.counts("default")[label] == 80 - sum(asked(trained).values())
     assert junked(trained, spam) == 30
     assert all(each.log_odds < 0 for each in trained.load().spam.scores([extract(ham(n)) for n in range(5000, 5030)]))
 
@@ -97,9 +97,22 @@ def test_the_fourteen_messages_of_a_list_that_is_unlike_all_else_are_doubted(tra
     assert asked(trained) == {"reports": 14}
 
 
-def test_a_few_corrections_are_believed_whatever_they_contradict(trained):
-    move(trained, map(spam, range(1000, 1000 + FEW)), Label.HAM)
-    move(trained, map(ham, range(1000, 1000 + FEW)), Label.SPAM)
+@pytest.mark.parametrize("label", [Label.HAM, Label.SPAM])
+def test_a_lone_contrary_correction_settles_its_message_unasked_and_counts_once_two_later_ones_agree(trained, label):
+    def scores():
+        return [each.log_odds for each in trained.load().spam.scores([extract(ham(5000)), extract(spam(5000))])]
+
+    plainest = "\n".join(HAM_SENTENCES if label is Label.SPAM else SPAM_SENTENCES)
+    before, taught = scores(), []
+    for number in range(1000, 1003):
+        assert scores() == before
+        move(trained, [message := MAKE[OTHER[label]](number, body=plainest)], label)
+        assert trained.judge(message).verdict == label
+        maintain(trained)
+        trained.store.database.query("UPDATE lessons SET taught_at = taught_at - 86400")
+        taught.append(extract(message).key)
+    found = trained.store.lessons.find("default", taught)
+    assert [Origin(found[key].origin).is_doubted for key in taught] == [False, True, True]
     assert not asked(trained)
 
 
@@ -116,9 +129,8 @@ def test_whoever_wants_twenty_spam_like_senders_gets_them_all_and_no_other_spam(
 
     move(trained, offers(1000), Label.HAM)
     assert asked(trained) == {"rescues": 20}
-    assert junked(trained, spam) == 30
-    accept(trained, open_questions(trained.store)[0])
     assert Verdict.SPAM not in {trained.judge(each).verdict for each in offers(2000)}
+    assert junked(trained, spam) == 30
 
 
 def test_a_doubt_ends_when_other_lessons_bear_the_correction_out(trained):
@@ -157,8 +169,10 @@ def test_questions_are_shown_and_then_accepted_dropped_or_dragged_back(trained, 
 
 
 def test_status_names_the_lessons_after_which_the_catch_fell_until_they_are_taken_back(trained, command):
+    for make, label in (ham, Label.HAM), (spam, Label.SPAM):
+        record(trained, lessons((make(n, sender=f"a@site{label}{n}.example") for n in range(100, 125)), label))
     maintain(trained)
-    wrong = lessons(map(spam, range(1000, 1060)), Label.HAM)
+    wrong = lessons((spam(n, sender=f"a@site{n}.example") for n in range(1000, 1060)), Label.HAM)
     record(trained, wrong)
     maintain(trained)
     [notice] = [each for each in json.loads(command("status", "--json"))["attention"] if "down from 100%" in each]

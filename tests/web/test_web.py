@@ -182,16 +182,16 @@ def test_a_form_that_is_sent_twice_acts_once(holder, engine):
 
 @pytest.mark.parametrize(("choice", "learned"), [("accept", 1), ("drop", 0)])
 def test_questions_are_shown_and_answered(holder, engine, choice, learned):
-    seen = lesson(ham(500, subject="Doubted one"), origin="doubted-reported", teacher=HOME)
-    record(engine, [seen], HOME)
+    seen = [lesson(ham(n, subject="Doubted one"), origin="doubted-reported", teacher=HOME) for n in range(500, 510)]
+    record(engine, seen, HOME)
     assert "Doubted one" not in holder(WORK)("/questions").text
     form = dict(re.findall(r'name="(until|about)" value="(.*?)"', holder(HOME)("/questions").text), choice=choice)
-    record(engine, [lesson(ham(501), origin="doubted-reported", teacher=HOME)], HOME)
+    record(engine, [lesson(ham(n), origin="doubted-reported", teacher=HOME) for n in range(510, 516)], HOME)
     holder(WORK)("/answer", form)
-    assert [len(each.lessons) for each in open_questions(engine.store)] == [2]
+    assert [len(each.lessons) for each in open_questions(engine.store)] == [16]
     holder(HOME)("/answer", form)
-    assert [len(each.lessons) for each in open_questions(engine.store)] == [1]
-    assert len(engine.store.lessons.find(HOME, [seen.key])) == learned
+    assert [len(each.lessons) for each in open_questions(engine.store)] == [6]
+    assert len(engine.store.lessons.find(HOME, [seen[0].key])) == learned
 
 
 def test_a_users_list_is_theirs_alone(holder, engine):

@@ -241,7 +241,7 @@ class Scanner:
             for deed, sorting_action, source in moves:
                 origin = learned.origins.get(deed.extract.key)
                 if action := _CORRECTIONS.get(origin and origin.believed, sorting_action):
-                    reason = "bulk-move" if origin and origin.is_doubted else "moved"
+                    reason = "bulk-move" if learned.may_be_slip else "moved"
                     # A report names the folder that it came from, to which a slip is moved back.
                     folder = source if action is Action.REPORTED and source not in (INBOX, JUNK) else deed.folder
                     entries.append(self._entry(deed.extract, action, reason, folder=folder))

@@ -42,11 +42,6 @@ def lessons_by_key(database: Database, start: str) -> list[Row]:
     return database.query(f"SELECT model, key, extract FROM lessons WHERE {wanted}", parameters)
 
 
-def latest_taught(database: Database, model: str, label: str, count: int) -> list[Taught]:
-    condition = "model = ? AND taken_back IS NULL AND label = ? ORDER BY number DESC LIMIT ?"
-    return _taught(database, condition, [model, str(label), count])
-
-
 def doubted_lessons(database: Database, since: float, model: str = "") -> list[Taught]:
     """Newest first: of that model, or of all."""
     condition = f"taken_back IS NULL AND {IS_DOUBTED} AND taught_at >= ? AND ? IN ('', model) ORDER BY taught_at DESC"

@@ -94,7 +94,8 @@ STEPS: list[str | Callable[[Database], None]] = [
     CREATE INDEX votes_waiting ON votes (model, label, layer, cast_at) WHERE state = 'waiting';
     """,
     "CREATE INDEX lessons_on_mistakes ON lessons (taught_at, model, key, origin, label, teacher) "
-    "WHERE taken_back IS NULL AND (origin IN ('reported', 'rescued') OR (origin = 'kept' AND label = 'spam'))",
+    "WHERE taken_back IS NULL AND (origin IN ('reported', 'rescued', 'doubted-reported', 'doubted-rescued') "
+    "OR (origin = 'kept' AND label = 'spam'))",
     "DROP INDEX history_trial; CREATE INDEX history_trial ON history (id DESC, account, key, at, words) "
     "WHERE action = 'trial' AND (verdict = 'spam' OR folder IS NOT NULL)",
     "ALTER TABLE imap_requests ADD COLUMN source TEXT NOT NULL DEFAULT ''",
