@@ -14,6 +14,7 @@ from mailfilter.senders.corrections import Correction
 from mailfilter.senders.likeness import is_distinctive
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"  # SpamAssassin's test for any filter.
+VERBATIM = 0.8  # Likeness.
 
 
 def _test_spam(case: Case) -> Term | None:
@@ -67,10 +68,10 @@ def _rescued_sender(case: Case) -> Term | None:
 
 def _near_copy(case: Case) -> Term | None:
     reports = (found for each in case.experiences for found in each.corrections.reports_like(case.score.wording))
-    return next((_following(report, case) for report in reports if _is_copy(case, report)), None)
+    return next((_following(report, case) for report, likeness in reports if _is_copy(case, report, likeness)), None)
 
 
-def _is_copy(case: Case, report: Correction) -> bool:
+def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
     sender = case.sender
     # Someone whom the user knows may be quoting the spam, or be the firm that it imitated. And all bounces read alike.
     is_known = case.kept or case.is_written_to or (case.is_answer and sender.is_bounce)
@@ -82,6 +83,8 @@ def _is_copy(case: Case, report: Correction) -> bool:
         return report.address == sender.address and _is_no_forgery_of(case, report)
     if case.pose or report.address == sender.address:  # To have good mail's words is the point of posing.
         return True
+    if report.site == sender.site and likeness < VERBATIM:  # Another customer of the same host.
+        return False
     is_other_firm = sender.is_proven and report.site != sender.site and is_firm(sender.name, sender.address)
     return not is_other_firm and is_distinctive(report.sketch, case.model.spam.weights)
 

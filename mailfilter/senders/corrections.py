@@ -88,15 +88,16 @@ class Corrections:
         """Of mail from the same address, the latest first."""
         return self._by_address.get(_address_of(sender), ()) if self._by_address else ()
 
-    def reports_like(self, wording: Slots) -> list[Correction]:
-        """Those of which it is a near-copy, the latest first."""
+    def reports_like(self, wording: Slots) -> list[tuple[Correction, float]]:
+        """Those of which it is a near-copy, each with its likeness. The latest first."""
         if not self._by_address:
             return []
         if self._reports is None:
             latest = heapq.nsmallest(MAX_COMPARED, (each for each in self.state() if each.is_spam), attrgetter("age"))
             self._reports = latest, Sketches([each.sketch for each in latest])
         reports, sketches = self._reports
-        return [reports[row] for row in (sketches.likeness(wording) >= NEAR_COPY).nonzero()[0]]
+        likeness = sketches.likeness(wording)
+        return [(reports[row], likeness[row]) for row in (likeness >= NEAR_COPY).nonzero()[0]]
 
     def _add(self, correction: Correction) -> None:
         insort(self._by_address.setdefault(correction.address, []), correction, key=attrgetter("age"))
