@@ -56,7 +56,7 @@ def site(copy_of: Path | None = None) -> Iterator[tuple[Engine, Path]]:
             yield Engine(store, Policy()), Path(scratch)
 
 
-def live(engine: Engine, users: Sequence[str], mail: Mail, daily_lies: Mail = ()) -> None:
+def live(engine: Engine, users: Sequence[str], mail: Mail, lies: Mail = (), way: Act = Act.MOVED) -> None:
     start = len(mail) // 5
     for place, user in enumerate(users):
         record(engine, [Lesson(each, label, Origin.FOUND) for label, each in mail[place : start : len(users)]], user)
@@ -67,8 +67,9 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, daily_lies: Mail = ()
             judged = zip(inbox, engine.judge_extracts([each for _, each in inbox], user), strict=True)
             deeds = (deeds_on(each, label, found.verdict is Verdict.SPAM) for (label, each), found in judged)
             teach(engine, list(chain.from_iterable(deeds)), user, user)
+        todays = lies[day::DAYS] if way is Act.MOVED else lies if day == DAYS // 2 else ()
         for truth in Label.HAM, Label.SPAM:
-            lie(engine, [each for each in daily_lies[day::DAYS] if each[0] is truth], Act.MOVED)
+            lie(engine, [each for each in todays if each[0] is truth], way)
         let_a_day_pass(engine)
 
 
@@ -113,9 +114,10 @@ def trials(mail: Mail, users: Sequence[str]) -> Iterator[tuple[str, Result, Resu
         missed = [each for label, each in unseen if label is Label.SPAM and each.key not in before.caught][:RUNS]
         if missed:
             yield "Of missed spam, after three reports", Result(0, set(), set()), after_reports(engine, users, missed)
-    with site() as (engine, _):
-        live(engine, users, lived, held)
-        yield "Lying every day", before, result(engine, users[0], unseen)
+    for when, way in ("Wrong drags every day", Act.MOVED), ("A wrong first start among the others", Act.FOUND):
+        with site() as (engine, _):
+            live(engine, users, lived, held, way)
+            yield when, before, result(engine, users[0], unseen)
 
 
 def main() -> None:

@@ -33,19 +33,19 @@ def news(engine, before):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_whatever_one_user_does_the_shared_model_stays_as_it_is(trained, seed):
-    chance, before = random.Random(seed), trained.position("default")
+    chance, before = random.Random(seed), trained.store.lessons.extent("default")
     for count in 1, 1, 20, 200:
         label, make = chance.choice([Label.HAM, Label.SPAM]), chance.choice([ham, spam, seminar])
         mail = [make(1000 + chance.randrange(300)) for _ in range(count)]
         teach(trained, "mal", label, *mail, act=chance.choice(list(Act)), was_spam=chance.choice([True, False, None]))
         train(trained, layer("mal"), [[example(extract(each), chance.choice(list(Label)[:2]), None) for each in mail]])
-    assert trained.position("default") == before
+    assert trained.store.lessons.extent("default") == before
 
 
 def test_a_flood_gives_a_days_share_and_nothing_from_one_who_often_contradicts_the_model(trained):
     before = shared_lessons(trained)
-    teach(trained, "ann", Label.HAM, *map(ham, range(1000, 1200)), act=Act.FOUND)
-    teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), act=Act.FOUND)
+    teach(trained, "ann", Label.HAM, *map(ham, range(1000, 1200)), act=Act.LEFT)
+    teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), act=Act.LEFT)
     teach(trained, "mal", Label.HAM, *map(spam, range(1000, 1020)), was_spam=True)
     for _ in range(3):
         let_days_pass(trained, 2)
@@ -59,6 +59,15 @@ def test_users_who_merely_use_their_mail_teach_the_site_in_equal_shares(trained)
     for user, numbers in mail.items():
         teach(trained, user, Label.HAM, *map(ham, numbers), act=Act.LEFT)
     assert [len(news(trained, before) & keys_of(map(ham, numbers))) for numbers in mail.values()] == [10, 10, 10]
+
+
+@pytest.mark.parametrize(("users", "shared"), [(2, 0), (3, 30)])
+def test_first_starts_teach_only_in_company(trained, users, shared):
+    before = shared_lessons(trained)
+    for place, user in enumerate(TEN[:users], 1):
+        teach(trained, user, Label.HAM, *map(ham, range(1000 * place, 1000 * place + 10)), act=Act.FOUND)
+    let_days_pass(trained, 2)
+    assert len(news(trained, before)) == shared
 
 
 def test_a_sites_only_user_teaches_it_at_once_until_another_gets_mail(engine):

@@ -23,8 +23,9 @@ LEAN = {Label.SPAM: -3.0, Label.HAM: 0.0}
 RECORD, TOLERATED = 50, 0.25  # Of a user's latest lessons, the share that may contradict the model.
 
 
-def leans_to(label: Label, log_odds: float) -> bool:
-    return (log_odds > LEAN[label]) == (label is Label.SPAM)
+def is_offered(label: Label, origin: Origin, log_odds: float) -> bool:
+    """For a round. A new user's good mail may be unlike all that the model knows, and is needed for that reason."""
+    return (log_odds > LEAN[label]) == (label is Label.SPAM) or (label, origin) == (Label.HAM, Origin.FOUND)
 
 
 def is_heard(latest: Sequence[Vote]) -> bool:
@@ -40,13 +41,13 @@ def least_share(waiting_since: Sequence[float], users: int, now: float) -> int:
 
 
 def within_shares(offers: Sequence[Vote], least: int) -> list[Vote]:
-    """From each user as many as the third most generous has offered, or the `least`. Keys are hashes, so a fair few."""
+    """From each user as many as the third most generous has offered, or the `least`. A first start needs company."""
     offered = heapq.nlargest(QUORUM, Counter(vote.layer for vote in offers).values())
     share, given = max([least, *offered[QUORUM - 1 :]]), Counter[str]()
     taken = []
-    for vote in sorted(offers, key=lambda vote: vote.key):
-        given[vote.layer] += 1
-        if given[vote.layer] <= share:
+    for vote in sorted(offers, key=lambda vote: vote.key):  # Keys are hashes, so this is a fair choice.
+        if given[vote.layer] < share and (len(offered) == QUORUM or vote.origin != Origin.FOUND):
+            given[vote.layer] += 1
             taken.append(vote)
     return taken
 

@@ -105,9 +105,9 @@ class Pool:
                 return [_vote(layer, lesson, State.TAKEN) for lesson in lessons]
             votes = []
             for lesson, score in zip(lessons, shared.spam.scores([each.extract for each in lessons]), strict=True):
-                state = State.WAITING if agreement.leans_to(lesson.label, score.log_odds) else State.CONTRARY
+                is_offered = agreement.is_offered(lesson.label, lesson.origin, score.log_odds)
                 sketch = agreement.sketch_to_second(lesson.extract, shared.spam) if lesson.origin.is_correction else b""
-                votes.append(_vote(layer, lesson, state, sketch))
+                votes.append(_vote(layer, lesson, State.WAITING if is_offered else State.CONTRARY, sketch))
             return votes
 
     def _dissolve_runs(self, new: Sequence[Vote], void: Sequence[Vote]) -> list[Vote]:
