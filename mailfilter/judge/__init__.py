@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from enum import StrEnum
+from functools import cache
 from itertools import chain
 
 import msgspec
@@ -18,7 +19,7 @@ from mailfilter.judge.standing import terms_of_standing
 from mailfilter.judge.terms import Force, Term
 from mailfilter.judge.terms import Reason as Reason
 from mailfilter.mail.extract import Extract
-from mailfilter.mail.provenance import is_bulk
+from mailfilter.mail.provenance import Provenance, is_bulk
 from mailfilter.sorter.sorter import Guess
 from mailfilter.spam.features import BATCH
 from mailfilter.spam.model import Score
@@ -81,7 +82,7 @@ class Policy(msgspec.Struct, frozen=True):
         settings, log_odds = self.settings, score.log_odds
         ham_below, spam_from = logit(settings.ham_threshold), logit(settings.spam_threshold)
         lists = *self.lists, configured_lists(settings.allow, settings.block)
-        sender = score.sender.believing(settings.authserv_ids)
+        sender = Provenance(extract, settings.authserv_ids)
         case = Case(sender, score, model, lists, self.own_addresses)
         decisive = overruling(case)
         terms = [decisive.grown(log_odds, ham_below, spam_from)] if decisive else terms_of_standing(case)
@@ -94,8 +95,7 @@ class Policy(msgspec.Struct, frozen=True):
         if score.passage:
             extract = msgspec.structs.replace(extract, passage=score.passage)
         judgement = Judgement(verdict, reason, log_odds, extract, terms=terms)
-        judgement.is_proven = sender.is_proven
-        judgement.is_stranger = not any(each.knows(sender.address) for each in case.experiences)
+        judgement.is_proven, judgement.is_stranger = sender.is_proven, case.is_stranger
         # Someone with no spam to learn from still wants their mail sorted.
         if verdict is Verdict.HAM or reason is Reason.UNTRAINED:
             judgement.folder, judgement.guess = choose_folder(
@@ -113,5 +113,6 @@ def is_trained(model: Model) -> bool:
     return not any(lessons_needed(*model.spam.lessons).values())
 
 
+@cache
 def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))

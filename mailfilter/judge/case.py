@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from mailfilter.judge.lists import Lists
 from mailfilter.judge.model import Model
 from mailfilter.mail.provenance import Provenance
+from mailfilter.senders.acquaintance import Pose
 from mailfilter.senders.corrections import Correction
 from mailfilter.spam.model import Score
 
@@ -21,18 +22,26 @@ class Case:
         self.sender = sender
         self.score = score
         self.model = model
-        self.experiences = experiences = [layer.experience for layer in model.layers]  # The user's own first.
+        self.experiences = [layer.experience for layer in model.layers]  # The user's own first.
         self.lists = lists
         self.own_addresses = own_addresses
-        people = [each.acquaintance for each in experiences]
+        self.kept, self.is_written_to, self.is_answer, self.is_stranger = 0, False, False, True
+        self.pose: Pose | None = None
+        self.of_address: Sequence[Correction] = ()  # The latest first.
         # Forgers like the user's own address best. And a forwarder can break any proof.
         is_credible = sender.address not in own_addresses and (not sender.has_failed or sender.seems_forwarded)
-        self.kept = sum(each.kept(sender) for each in people) if is_credible else 0
-        self.is_written_to = is_credible and any(each.writes_to(sender.address) for each in people)
-        self.is_answer = is_credible and any(each.is_answered_by(sender) for each in people)
-        self.pose = None if self.kept else next(filter(None, (each.pose(sender) for each in people)), None)
-        self.of_address = next(filter(None, (each.corrections.of(sender) for each in experiences)), ())
-        self.corrections = [each for each in self.of_address if each.identity == sender.identity]  # The latest first.
+        for experience in self.experiences:
+            people = experience.acquaintance
+            if is_credible:
+                self.kept += people.kept(sender)
+                self.is_written_to |= people.writes_to(sender.address)
+                self.is_answer |= people.is_answered_by(sender)
+            if not self.kept:
+                self.pose = self.pose or people.pose(sender)
+                self.is_stranger &= not experience.knows(sender.address)
+            self.of_address = self.of_address or experience.corrections.of(sender)
+        self.is_stranger &= not self.kept
+        self.corrections = [each for each in self.of_address if each.identity == sender.identity]
         self.latest = next(filter(self.is_reached_by, self.corrections), None)
 
     @property

@@ -14,10 +14,10 @@ def terms_of_standing(case: Case) -> list[Term]:
 
 def _acquaintance(case: Case) -> Term | None:
     """One bounded term, so that a stranger gains nothing by typing more."""
-    learned = case.experiences[0].acquaintance
+    learned = case.experiences[0].acquaintance.weights
     if case.pose:
         # To read like the firm's mail is the point of posing, so it starts as unsure at best.
-        against = learned.weight_of_posing if case.pose.site != case.sender.site else min(0, learned.weight_of_posing)
+        against = learned.posing if case.pose.site != case.sender.site else min(0, learned.posing)
         weight = max(0, CLEAR_OF_THRESHOLD - case.score.log_odds) + against
         return Term(Reason.BORROWED_NAME, weight, about=case.pose.site) if weight > 0 else None
     if case.is_reported:
@@ -26,8 +26,8 @@ def _acquaintance(case: Case) -> Term | None:
         return Term(Reason.OWN_BOUNCE if case.sender.is_bounce else Reason.REPLY, -BOUNDED)
     if case.is_written_to:
         return Term(Reason.CORRESPONDENT, -BOUNDED)
-    if case.kept and learned.weight_of_keeping < 0:
-        return Term(Reason.REGULAR_SENDER, max(learned.weight_of_keeping, -BOUNDED))
+    if case.kept and learned.kept < 0:
+        return Term(Reason.REGULAR_SENDER, max(learned.kept, -BOUNDED))
     return None
 
 

@@ -1,10 +1,11 @@
-"""Who sent a message, and how well that is proven. Each part is worked out when it is first asked for, and once."""
+"""Who sent a message, and how well that is proven."""
 
 import re
 from collections.abc import Collection
-from functools import cached_property
+from functools import lru_cache
 
-from mailfilter.mail.authentication import Proof, authenticate, server_of
+from mailfilter.mail.addresses import display_name
+from mailfilter.mail.authentication import Authentication, Proof, authenticate, server_of
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.names import name_shape
 from mailfilter.mail.sites import site_of, site_of_address, sites_linked
@@ -19,14 +20,20 @@ def is_bulk(extract: Extract) -> bool:
     return "list-unsubscribe" in headers or "list-id" in headers or precedence in ("bulk", "list")
 
 
+@lru_cache(maxsize=1024)
+def _parts(field: str, address: str) -> tuple[str, str, str]:
+    domain = address.rpartition("@")[2]
+    return display_name(field.partition("\n")[0]), domain, site_of(domain)
+
+
 class Provenance:
-    def __init__(self, extract: Extract, authserv_ids: Collection[str]) -> None:
+    def __init__(self, extract: Extract, authserv_ids: Collection[str] = ()) -> None:
         self.extract = extract
         self.address = extract.sender
         self.authserv_ids = authserv_ids
-        self.check = authenticate(extract.headers.get("authentication-results", ""), self.address, authserv_ids)
-        self.is_proven = self.check.proof is Proof.PROVEN
-        self.has_failed = self.check.proof is Proof.FAILED
+        self.name, self.domain, self.site = _parts(extract.headers.get("from", ""), self.address)
+        self._check: Authentication | None = None
+        self._identity = ""
 
     @classmethod
     def as_claimed(cls, extract: Extract) -> "Provenance":
@@ -34,25 +41,22 @@ class Provenance:
         server = server_of(extract.headers.get("authentication-results", ""))
         return cls(extract, [site_of(server)] if server else [])
 
-    def believing(self, authserv_ids: Collection[str]) -> "Provenance":
-        """The same sender, to a judge who believes only these servers."""
-        seen = Provenance(self.extract, authserv_ids)
-        vars(seen).update(vars(self) | vars(seen))  # What has been worked out so far does not rest on proof.
-        return seen
+    @property
+    def check(self) -> Authentication:
+        if self._check is None:
+            results = self.extract.headers.get("authentication-results", "")
+            self._check = authenticate(results, self.address, self.authserv_ids)
+        return self._check
 
     @property
-    def domain(self) -> str:
-        return self.address.rpartition("@")[2]
+    def is_proven(self) -> bool:
+        return self.check.proof is Proof.PROVEN
 
-    @cached_property
-    def site(self) -> str:
-        return site_of(self.domain)
+    @property
+    def has_failed(self) -> bool:
+        return self.check.proof is Proof.FAILED
 
-    @cached_property
-    def name(self) -> str:
-        return self.extract.sender_name
-
-    @cached_property
+    @property
     def linked_sites(self) -> frozenset[str]:
         return frozenset(sites_linked(self.extract.links or self.extract.text))
 
@@ -64,16 +68,17 @@ class Provenance:
         envelope = headers.get("return-path", "") + headers.get("authentication-results", "")
         return is_from_list or self.check.is_sealed or _REWRITTEN_RETURN_PATH.search(envelope) is not None
 
-    @cached_property
+    @property
     def identity(self) -> str:
         """Who it is from, as a person would say. A host sends for many under one address, so that alone does not tell.
 
         A firm's mailings are one sender under all their names, and another than its receipts.
         """
-        if not self.is_newsletter:
-            return f"{self.address} {name_shape(self.name)}"
-        replies = map(site_of_address, self.extract.addresses("reply-to"))
-        return " ".join([self.address, "bulk", self.extract.headers.get("list-id", ""), *replies])
+        if not self._identity and self.is_newsletter:
+            replies = map(site_of_address, self.extract.addresses("reply-to"))
+            self._identity = " ".join([self.address, "bulk", self.extract.headers.get("list-id", ""), *replies])
+        self._identity = self._identity or f"{self.address} {name_shape(self.name)}"
+        return self._identity
 
     @property
     def is_newsletter(self) -> bool:

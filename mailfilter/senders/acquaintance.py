@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -26,6 +25,22 @@ class Standing(StrEnum):
     POSING = "posing"
 
 
+class StandingWeights(NamedTuple):
+    """Log-likelihood ratios, over that of a new sender: the bar is set for those."""
+
+    kept: float
+    posing: float
+
+    @classmethod
+    def of(cls, ham: Counter[str], spam: Counter[str]) -> "StandingWeights":
+        def among(standing: Standing, *others: Standing) -> float:
+            totals = (sum(side[each] for each in (standing, *others)) for side in (ham, spam))
+            return log_ratio(ham[standing], spam[standing], *totals)
+
+        kept, new, posing = Standing.KEPT, Standing.NEW, Standing.POSING
+        return cls(among(kept, new, posing) - among(new, kept, posing), among(posing, new))
+
+
 class Pose(NamedTuple):
     """How a stranger's mail passes for that of a firm whose mail the user keeps."""
 
@@ -41,7 +56,7 @@ class Acquaintance:
         self._counts: dict[int, int] = state.get("counts", {})  # Of small statements, by their hashes.
         self._firms: dict[str, list[str]] = state.get("firms", {})  # Sites, by each near spelling of their label.
         self._standings: list[dict[int, str]] = state.get("standings", [{}, {}])  # When each ham and spam was taught.
-        self._tallies: list[Counter[str]] = []  # Of those. Made when they are next needed.
+        self._weights: StandingWeights | None = None  # Made when they are next needed.
 
     def state(self) -> dict[str, Any]:
         return {"counts": self._counts, "firms": self._firms, "standings": self._standings}
@@ -49,6 +64,7 @@ class Acquaintance:
     def note_sent(self, sent: Extract, times: int) -> None:
         if sent.is_automatic:
             return
+        self._add("sent", times)
         for address in sent.addresses("to", "cc"):
             if address != sent.sender:
                 self._add(f"to {address}", times)
@@ -57,7 +73,7 @@ class Acquaintance:
 
     def note_received(self, sender: Provenance, is_spam: bool, times: int) -> None:
         recent, key = self._standings[is_spam], xxh3_64_intdigest(sender.extract.key.encode())
-        self._tallies = []
+        self._weights = None
         if times < 0:
             recent.pop(key, None)
         else:
@@ -79,6 +95,8 @@ class Acquaintance:
 
     def is_answered_by(self, sender: Provenance) -> bool:
         """Whether it names a message of the user's. A bounce may name just the recipient who could not be reached."""
+        if not self._count("sent"):
+            return False
         parents = sender.extract.message_ids("in-reply-to", "references")
         named = addresses_in(sender.extract.text) if sender.is_bounce else ()
         return any(self._count(f"id {parent}") for parent in parents) or any(map(self.writes_to, named))
@@ -88,8 +106,8 @@ class Acquaintance:
             return None
         if (as_firm := self._count(f"firm {sender.site}")) or self.keeps_mail_of(sender.address):
             # A forwarder that adds a link looks the same, so this alone junks nothing.
-            is_doubtful = sender.has_failed and sender.linked_sites - {sender.site}
-            return Pose(sender.site) if is_doubtful and as_firm >= REGULAR else None
+            is_doubtful = as_firm >= REGULAR and sender.has_failed and sender.linked_sites - {sender.site}
+            return Pose(sender.site) if is_doubtful else None
         claimed = names.shapes_claimed(sender.name)
         spellings = [*claimed, *sorted(names.misspellings(sender.site)), *names.shapes_in_front(sender.domain)]
         for site in (site for spelling in spellings for site in self._firms.get(spelling, ())):
@@ -102,17 +120,9 @@ class Acquaintance:
         return None
 
     @property
-    def weight_of_keeping(self) -> float:
-        """A log-likelihood ratio, over that of a new sender: the bar is set for those."""
-        return self._log_ratio(Standing.KEPT, Standing) - self._log_ratio(Standing.NEW, Standing)
-
-    @property
-    def weight_of_posing(self) -> float:
-        return self._log_ratio(Standing.POSING, among=(Standing.POSING, Standing.NEW))
-
-    def _log_ratio(self, standing: Standing, among: Iterable[Standing]) -> float:
-        ham, spam = self._tallies = self._tallies or [Counter(recent.values()) for recent in self._standings]
-        return log_ratio(ham[standing], spam[standing], *(sum(side[each] for each in among) for side in (ham, spam)))
+    def weights(self) -> StandingWeights:
+        self._weights = self._weights or StandingWeights.of(*(Counter(recent.values()) for recent in self._standings))
+        return self._weights
 
     def _note_kept(self, sender: Provenance, times: int) -> None:
         for statement in f"kept {sender.identity}", f"from {sender.address}":

@@ -7,12 +7,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
-from mailfilter.mail.authentication import Proof
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.names import is_department
 from mailfilter.mail.provenance import Provenance
-from mailfilter.mail.sites import site_of, site_of_address
+from mailfilter.mail.sites import site_of
 
 SHRINKAGE = 3  # Each label starts with this many imagined lessons, which have a fact as often as all lessons do.
 
@@ -21,21 +21,17 @@ _NAME_WORD = re.compile(r"\b(?!(?:the|and|for|com)\b)[^\W\d_]{3,}")
 _NO_LETTER = re.compile(r"[\W_]+")
 _SYMBOL = re.compile(r"[^\w\s.,'’&()@|:/-]|_")
 _DIGIT = re.compile(r"\d")
+_DOMAIN = re.compile(r"@([\w.-]+)")
 _SIGNER = re.compile(r"\bd=(\S+)")
-_PROOFS = {
-    Proof.PROVEN: "its From address passed the server's checks",
-    Proof.NONE: "its From address is not proven",
-    Proof.FAILED: "its From address failed the server's checks",
-}
 
 
-def facts_of(sender: Provenance) -> list[str]:
+def facts_of(extract: Extract) -> list[str]:
     """Of mail with no From field, nothing is known."""
-    if "from" not in sender.extract.headers:
+    if "from" not in extract.headers:
         return []
-    return (
-        _of_address(sender) + _of_name(sender) + _of_other_sites(sender) + _of_claims(sender) + _of_form(sender.extract)
-    )
+    sender = Provenance(extract)
+    of_from = _of_address(sender.address, sender.site) + _of_name(sender.name, sender.address, sender.site)
+    return [*of_from, *_of_text(sender), *_of_other_sites(sender), *_of_claims(sender), *_of_form(extract)]
 
 
 def log_ratio(in_ham: int, in_spam: int, ham: int, spam: int) -> float:
@@ -46,32 +42,22 @@ def log_ratio(in_ham: int, in_spam: int, ham: int, spam: int) -> float:
     return math.log((in_spam + imagined) / (spam + SHRINKAGE) * (ham + SHRINKAGE) / (in_ham + imagined))
 
 
-def _of_address(sender: Provenance) -> list[str]:
-    ending = sender.site.partition(".")[2]
+@lru_cache(maxsize=1024)
+def _of_address(address: str, site: str) -> tuple[str, ...]:
+    ending = site.partition(".")[2]
     is_national = len(ending.rpartition(".")[2]) == 2
     kind = "a classic" if ending in _OLD_ENDINGS else "a country's" if is_national else "an uncommon"
-    return [
+    return (
         f"its domain ends in .{ending}",
         f"its domain has {kind} ending",
-        "it comes from a subdomain" if sender.domain != sender.site else "it comes from no subdomain",
-        "its address has digits" if _DIGIT.search(sender.address) else "its address has no digits",
-        "its text names its domain" if _names_own_site(sender) else "its text never names its domain",
-        _PROOFS[sender.check.proof],
-    ]
+        "it comes from no subdomain" if address.endswith(f"@{site}") else "it comes from a subdomain",
+        "its address has digits" if _DIGIT.search(address) else "its address has no digits",
+    )
 
 
-def _names_own_site(sender: Provenance) -> bool:
-    """In words: a link or an address would name any domain."""
-    mail, label = sender.extract, sender.site.partition(".")[0].replace("-", "")
-    words = f"{mail.subject} {mail.text}".lower()
-    if "@" in words or "://" in words or "www." in words:
-        words = "".join([word for word in words.split() if not ("@" in word or "://" in word or "www." in word)])
-    return len(label) > 1 and label in words.replace(" ", "").replace("-", "")
-
-
-def _of_name(sender: Provenance) -> list[str]:
-    name, traits = sender.name, sender.extract.traits
-    user, label = sender.address.partition("@")[0], sender.site.partition(".")[0].replace("-", "")
+@lru_cache(maxsize=1024)
+def _of_name(name: str, address: str, site: str) -> tuple[str, ...]:
+    user, label = address.partition("@")[0], _label(site)
     words, letters = _NAME_WORD.findall(name.lower()), _NO_LETTER.sub("", name.lower())
     if not name:
         match = "it gives no name"
@@ -81,18 +67,30 @@ def _of_name(sender: Provenance) -> list[str]:
         match = "its name matches its address, but not its domain"
     else:
         match = "its name has nothing to do with its address"
-    if is_department(sender.address):
+    if is_department(address):
         mailbox = "its address is a department's, such as info@"
     elif letters and letters == _NO_LETTER.sub("", user):
         mailbox = "its address only repeats its name"
     else:
         mailbox = "its address is neither its name nor a department's"
     is_odd = name.islower() or name.isupper() or _SYMBOL.search(name)
-    is_disguised = "zerowidth" in traits or "lookalike" in traits or not unicodedata.is_normalized("NFKC", name)
+    return match, mailbox, "its name has symbols, or is all in one case" if is_odd else "its name is plainly written"
+
+
+def _label(site: str) -> str:
+    return site.partition(".")[0].replace("-", "")
+
+
+def _of_text(sender: Provenance) -> list[str]:
+    mail, label = sender.extract, _label(sender.site)
+    words = f"{mail.subject} {mail.text}".lower().replace("-", "")
+    if label in words:  # A link or an address would name any domain.
+        words = "".join([word for word in words.split() if not ("@" in word or "://" in word or "www." in word)])
+    is_named = len(label) > 1 and label in words.replace(" ", "")
+    is_plain = unicodedata.is_normalized("NFKC", sender.name)
+    is_disguised = "zerowidth" in mail.traits or "lookalike" in mail.traits or not is_plain
     return [
-        match,
-        mailbox,
-        "its name has symbols, or is all in one case" if is_odd else "its name is plainly written",
+        "its text names its domain" if is_named else "its text never names its domain",
         "some of its letters are disguised" if is_disguised else "none of its letters is disguised",
     ]
 
@@ -107,13 +105,16 @@ def _of_other_sites(sender: Provenance) -> list[str]:
             return "other domains only"
         return "its own domain only" if len(found) == 1 else "its own domain and others"
 
-    replies = mail.addresses("reply-to")
+    def sites_in(field: str) -> Iterable[str]:
+        return map(site_of, _DOMAIN.findall(mail.headers.get(field, "")))
+
+    is_own_reply = sender.address in mail.headers.get("reply-to", "").lower()
     return [
         f"it links to {where(sender.linked_sites)}",
         f"it is signed by {where(map(site_of, _SIGNER.findall(mail.headers.get('dkim-signature', ''))))}",
-        f"its Reply-To names {'its sender' if replies == [sender.address] else where(map(site_of_address, replies))}",
-        f"its Return-Path names {where(map(site_of_address, mail.addresses('return-path')))}",
-        f"its Message-ID names {where(map(site_of_address, mail.addresses('message-id')))}",
+        f"its Reply-To names {'its sender' if is_own_reply else where(sites_in('reply-to'))}",
+        f"its Return-Path names {where(sites_in('return-path'))}",
+        f"its Message-ID names {where(sites_in('message-id'))}",
     ]
 
 
@@ -131,9 +132,9 @@ def _of_form(mail: Extract) -> list[str]:
 
 
 def _of_claims(sender: Provenance) -> list[str]:
-    recipients = sender.extract.addresses("to")
-    if not recipients:
+    to = sender.extract.headers.get("to", "").lower()
+    if not (first := _DOMAIN.search(to)):
         return ["it is addressed to nobody"]
-    if sender.address in recipients:
+    if sender.address in to and sender.address in sender.extract.addresses("to"):
         return ["it claims to come from its own recipient"]
-    return ["it claims to come from its recipient's domain"] if sender.site == site_of_address(recipients[0]) else []
+    return ["it claims to come from its recipient's domain"] if sender.site == site_of(first[1]) else []

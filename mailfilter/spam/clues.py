@@ -24,7 +24,7 @@ def spam_clues(model: SpamModel, extract: Extract) -> list[Clue]:
     [score] = model.scores([extract])
     judged = replace(extract, text=score.passage or extract.text)
     evidence = _summing_to(score.words, model.weights.evidence(features([judged])))
-    facts = model.weighed_facts(score.sender)
+    facts = score.weighed_facts
     places = occurrences([judged])
     _, feature_at, repeats = np.unique(np.concatenate([found.keys for found in places]), False, True, True)
     shares = iter((evidence / repeats)[feature_at].tolist())

@@ -9,7 +9,6 @@ import msgspec
 
 from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract
-from mailfilter.mail.provenance import Provenance
 from mailfilter.mail.sites import site_of_address
 from mailfilter.senders.facts import facts_of, log_ratio
 from mailfilter.spam.bar import Age
@@ -53,7 +52,7 @@ class Holdout:
     def test(self, weights: Weights) -> SelfTest:
         age = Age(*weights.lessons)
         sides = [*(self._groups["left alone"] | self._groups["ham"]).values()], [*self._groups["spam"].values()]
-        facts = [[facts_of(Provenance.as_claimed(mail)) for mail in side] for side in sides]
+        facts = [[facts_of(mail) for mail in side] for side in sides]
         ham, spam = (Counter(fact for some in side for fact in some) for side in facts)
 
         def weight(fact: str, less_ham: int = 0, less_spam: int = 0) -> float:

@@ -4,32 +4,34 @@ The test falls due at fixed places in the log, so every node gets the same resul
 the changes after the latest such place wait until then, and a bulk of lessons costs one test.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from mailfilter.lesson import Change, Label
 from mailfilter.mail.extract import Extract
-from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.facts import facts_of
 from mailfilter.spam.bar import Age, log_odds
 from mailfilter.spam.features import Slots
 from mailfilter.spam.holdout import Holdout, SelfTest
-from mailfilter.spam.passages import worst_passage
+from mailfilter.spam.passages import suspicion, worst_passage
 from mailfilter.spam.weights import Reading, Weights
 
 RETEST_SHARE = 0.1  # Of a label's lessons. When this many have changed, the test is due.
 RETEST_CHANGES = 400
+PLAINLY_GOOD = -1.0  # No facts can outweigh this margin, and to find them takes longer than to score the words.
 
 
 @dataclass(slots=True)
 class Score:
     words: float  # The margin of its words and headers.
-    facts: float  # And that of the facts about its sender.
     bar: float
     slope: float
-    sender: Provenance = field(compare=False)
     wording: Slots = field(compare=False)  # So that the search for near-copies need not hash the message again.
+    facts: float = 0.0  # The margin of the facts about its sender.
+    weighed_facts: dict[str, float] = field(default_factory=dict)
     passage: str = ""  # Of its text, if that counted and not just the whole.
 
     @property
@@ -67,15 +69,11 @@ class SpamModel:
         return self._test
 
     def scores(self, extracts: Sequence[Extract]) -> list[Score]:
-        return list(map(self._score, extracts, self.weights.read(extracts)))
+        return list(map(self._score, extracts, self.weights.read(extracts), repeat(Age(*self.lessons))))
 
     def held_out(self, extracts: Sequence[Extract]) -> list[float]:
         """The margins of their words, as if none of them had been taught."""
         return self.weights.margins_without(extracts)
-
-    def weighed_facts(self, sender: Provenance) -> dict[str, float]:
-        known = self.self_test.fact_weights
-        return {fact: known[fact] for fact in facts_of(sender) if fact in known}
 
     def apply(self, changes: Sequence[Change]) -> None:
         for change in changes:
@@ -87,12 +85,17 @@ class SpamModel:
                 self._learn_waiting()
                 self._untested, self._is_test_due = 0.0, True
 
-    def _score(self, extract: Extract, reading: Reading) -> Score:
-        sender, age = Provenance.as_claimed(extract), Age(*self.lessons)
-        log_ratio, caution = sum(self.weighed_facts(sender).values()), age.caution(reading.familiarity)
-        bar = self._test.bar + caution + age.caution_for_facts(log_ratio)
-        score = Score(reading.margin, age.margin_of_facts(log_ratio), bar, age.slope, sender, reading.wording)
-        if score.margin < bar:
+    def _score(self, extract: Extract, reading: Reading, age: Age) -> Score:
+        caution = age.caution(reading.familiarity)
+        score = Score(reading.margin, self._test.bar + caution, age.slope, reading.wording)
+        if reading.margin < PLAINLY_GOOD and suspicion(extract, reading, caution) + age.margin_of_facts(math.inf) <= 0:
+            return score
+        known = self._test.fact_weights
+        score.weighed_facts = {fact: known[fact] for fact in facts_of(extract) if fact in known}
+        log_ratio = sum(score.weighed_facts.values())
+        score.facts = age.margin_of_facts(log_ratio)
+        score.bar += age.caution_for_facts(log_ratio)
+        if score.margin < score.bar:
             score.passage, lift = worst_passage(extract, reading, score.facts, caution, self._weights)
             score.words += lift
         return score

@@ -22,15 +22,20 @@ MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
 
 
+def suspicion(mail: Extract, whole: Reading, caution: float) -> float:
+    """How far all but its text and the facts speaks for spam."""
+    return whole.beside_text - caution + (OF_PAGE if "html" in mail.traits else 0)
+
+
 def worst_passage(mail: Extract, whole: Reading, facts: float, caution: float, weights: Weights) -> tuple[str, float]:
     """The passage, and what it adds to the margin of the whole. Empty if it adds nothing."""
-    suspicion = whole.beside_text + facts - caution + (OF_PAGE if "html" in mail.traits else 0)
-    if suspicion <= 0 or (passage := mail.passage or _search(_searchable(mail), weights)) == mail.text:
+    share = min(1, (suspicion(mail, whole, caution) + facts) / SUSPICIOUS)
+    if share <= 0 or (passage := mail.passage or _search(_searchable(mail), weights)) == mail.text:
         return "", 0.0
     [alone] = weights.read([replace(mail, text=passage)])
     if alone.margin <= max(whole.margin + GAP * (1 - Age(*weights.lessons).youth), PLAIN_SPAM - facts):
         return "", 0.0
-    return passage, min(1, suspicion / SUSPICIOUS) * (alone.margin - whole.margin)
+    return passage, share * (alone.margin - whole.margin)
 
 
 def _searchable(extract: Extract) -> str:

@@ -6,7 +6,6 @@ import pytest
 
 from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import extract
-from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.facts import facts_of
 from mailfilter.spam.bar import FACTS_BOUND, FACTS_SHARE
 from mailfilter.spam.clues import spam_clues
@@ -36,7 +35,7 @@ UNRELATED = "its name has nothing to do with its address"
 )
 def test_a_fact_is_found_in_a_stored_lesson(fields, fact):
     stored = unpack_extract(pack_extract(extract(compose(**fields))))
-    assert fact in facts_of(Provenance.as_claimed(stored))
+    assert fact in facts_of(stored)
 
 
 def stranger(chance, is_named_after_site):

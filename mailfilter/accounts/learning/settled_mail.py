@@ -51,7 +51,7 @@ def learn_settled_mail(box: Mailbox, *, knows_places: bool) -> bool:
                 act = Act.ANSWERED if "\\answered" in glance.flags else Act.LEFT
                 deeds.append(Deed(extract, Label.HAM, act, folder_taught_by(box, name, glance)))
     unread = {place.key for place in live if now - due[place.key].met_at < PATIENCE_DAYS * DAY} - ripe.keys()
-    again = max(box.next_due(), time.time() + box.account.poll_seconds)
+    again = box.next_due()
     with teaching(box, deeds):
         box.messages.save(known._replace(due=again if key in unread else None) for key, known in due.items())
         box.messages.place(each._replace(since=now) for each in live if not (each.awaits or is_read(live[each])))
