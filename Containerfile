@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or later and its venv module will do.
+# Any image with Python 3.11 or later, its venv module and libstdc++ will do.
 ARG BASE=docker.io/library/python:3.13-slim
 
 FROM $BASE AS build

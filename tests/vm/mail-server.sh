@@ -34,6 +34,7 @@ minimal_backoff_time = 10s
 maximal_backoff_time = 10s
 END
 touch -d @0 /etc/postfix/main.cf
+install -d -o postfix -m 700 /var/spool/postfix/private  # Dovecot may start first.
 postconf -M 'submission/inet = submission inet n - y - - smtpd -o smtpd_sasl_auth_enable=yes'
 
 for name in ann bob cat; do echo "$name@example.org:{PLAIN}secret:5000:5000::/var/vmail/example.org/$name"; done >/etc/dovecot/users
