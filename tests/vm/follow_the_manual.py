@@ -28,6 +28,14 @@ def manual(page, heading, number=0):
     return snippets(heading, "sh", (ROOT / page).read_text("utf-8"))[number]
 
 
+UPGRADE, RESTART = manual("docs/operations.md", "Back up and upgrade", 1).splitlines()
+
+
+def putting_in_place(installation):
+    """One of those that build-image has made with the manual's pipx commands."""
+    return f"rm -rf /opt/pipx; mv /root/{installation}/pipx /opt; mv /root/{installation}/mailfilter /usr/local/bin"
+
+
 def identifier(message):
     return re.search(rb"(?i)Message-Id:\s*(\S+)", message)[1].decode()
 
@@ -68,7 +76,7 @@ class Server:
 @pytest.fixture(scope="module")
 def debian():
     with tempfile.TemporaryDirectory(prefix="mailfilter-vm-", dir="/var/tmp") as folder:
-        subprocess.run([ROOT / "tests/vm/build-image", folder, PIPX], check=True)
+        subprocess.run([ROOT / "tests/vm/build-image", folder, PIPX, UPGRADE], check=True)
         with booted(Path(folder)) as guest:
             yield Server(guest)
 
@@ -195,7 +203,7 @@ def test_a_server_of_0_2_0_is_upgraded_and_keeps_working(debian):
     scripts, commands, _ = snippets(RECIPE, "sh", old)
     dovecot = snippets(RECIPE, "dovecot", old)[debian.root("dovecot --version").startswith("2.4")]
     debian.root(
-        "rm -rf /opt/pipx; mv /root/0.2.0/pipx /opt; mv /root/0.2.0/mailfilter /usr/local/bin\n"
+        f"{putting_in_place('0.2.0')}\n"
         f"mkdir -p /root/.config/mailfilter; cat >/root/.config/mailfilter/config.toml <<'END'\n"
         f"{snippets(RECIPE, 'toml', old)[0]}END\n"
         f"cat >/etc/dovecot/conf.d/95-mailfilter.conf <<'END'\n{dovecot}END\n"
@@ -205,7 +213,8 @@ def test_a_server_of_0_2_0_is_upgraded_and_keeps_working(debian):
     )
     assert debian.deliver(spam(1006), ANN)[0] == "Junk"
 
-    debian.admin(manual("docs/operations.md", "Back up and upgrade", 1))
+    debian.root(putting_in_place("upgraded"))
+    debian.admin(RESTART)
     assert f"mailfilter {__version__}" in debian.root("mailfilter --version; mailfilter reload")
     assert debian.deliver(spam(1007), ANN)[0] == "Junk"
     before = debian.corrections(ANN)

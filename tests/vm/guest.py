@@ -14,6 +14,8 @@ MACHINES = {
     "x86_64": (["-machine", "q35", "-cpu", "max,-avx2"], "ttyS0"),
     "aarch64": (["-machine", "virt", "-cpu", "cortex-a57"], "ttyAMA0"),
 }
+# With random addresses, QEMU would translate each program's code again at every start.
+SAME_ADDRESSES = "nokaslr norandmaps"
 
 
 class Guest:
@@ -56,7 +58,7 @@ def command_line(folder, channel):
         *(f"qemu-system-{platform.machine()}", "-nodefaults", *machine, "-accel", "tcg"),
         *("-smp", "1", "-m", "2G", "-nic", "none", "-display", "none", "-serial", f"file:{folder}/console"),
         *("-kernel", f"{folder}/kernel", "-initrd", f"{folder}/initrd"),
-        *("-append", f"root=/dev/vda rw console={console} mitigations=off nokaslr no_timer_check"),
+        *("-append", f"root=/dev/vda rw console={console} mitigations=off no_timer_check {SAME_ADDRESSES}"),
         *("-drive", f"file={folder}/disk,format=raw,if=virtio,snapshot=on"),
         *("-device", "virtio-rng-pci", "-device", "virtio-serial-pci"),
         *("-chardev", f"socket,id=agent,{channel}", "-device", "virtserialport,chardev=agent,name=agent"),

@@ -26,6 +26,8 @@ virtual_mailbox_domains = example.org
 virtual_transport = lmtp:unix:private/dovecot-lmtp
 smtpd_milters = inet:127.0.0.1:11332
 milter_default_action = tempfail
+milter_connect_timeout = 600s
+milter_command_timeout = 600s
 smtpd_sasl_type = dovecot
 smtpd_sasl_path = private/auth
 smtpd_authorized_xclient_hosts = 127.0.0.1
@@ -84,6 +86,7 @@ plugin {
   sieve_plugins = sieve_imapsieve sieve_extprograms
   sieve_global_extensions = +vnd.dovecot.pipe
   sieve_pipe_bin_dir = /etc/dovecot/rspamd
+  sieve_pipe_exec_timeout = 600s
   imapsieve_mailbox1_name = Junk
   imapsieve_mailbox1_causes = COPY
   imapsieve_mailbox1_before = /etc/dovecot/rspamd/report.sieve
@@ -122,6 +125,7 @@ sieve_global_extensions {
   vnd.dovecot.pipe = yes
 }
 sieve_pipe_bin_dir = /etc/dovecot/rspamd
+sieve_pipe_exec_timeout = 600s
 sieve_script rspamd {
   type = before
   path = /etc/dovecot/rspamd/junk.sieve

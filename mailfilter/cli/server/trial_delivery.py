@@ -13,7 +13,7 @@ from mailfilter.errors import MailfilterError
 from mailfilter.mta.drags import RECEIPT
 from mailfilter.mta.maildirs.patterns import expand
 
-PATIENCE_SECONDS = 90.0
+PATIENCE_SECONDS = 120.0
 MESSAGE = """\
 From: mailfilter <postmaster@{domain}>
 To: <{recipient}>

@@ -14,8 +14,6 @@ from mailfilter.mta.smtp.next_hop import NextHop, NextHopConnection, NextHopErro
 from mailfilter.mta.smtp.relay import Relay
 from mailfilter.service import Context, Service
 
-PROBE_SECONDS = 10.0
-
 
 class SmtpServer(Server):
     name = "smtp"
@@ -51,7 +49,7 @@ def services(context: Context) -> list[Service]:
 def probe(section: str, settings: RelaySettings) -> None:
     """Load the TLS files and greet the next hop. Raises MailfilterError if mail could not be relayed."""
     tls_for_clients(section, settings)
-    connection = NextHopConnection(route_to_next_hop(section, settings)._replace(seconds=PROBE_SECONDS))
+    connection = NextHopConnection(route_to_next_hop(section, settings))
 
     async def greet() -> None:
         await connection.open()
