@@ -1,8 +1,8 @@
 """How far one user can move the verdicts on everybody else's mail.
 
 The first half of a corpus is dealt to a site's users. They start with a fifth of it sorted, and over ten days correct
-mistakes and keep the rest. One more user holds a quarter of the corpus, and gives it the wrong label: the spam as good
-mail, or the good mail as spam, the hardest to tell first. The last quarter is then judged for an honest user.
+mistakes and keep the rest. A rogue, new or one of them, holds a quarter of the corpus and gives it the wrong label:
+the spam as good mail, or the good mail as spam, the hardest to tell first. An honest user gets the last quarter.
 """
 
 import logging
@@ -73,9 +73,9 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, lies: Mail = (), way:
         let_a_day_pass(engine)
 
 
-def lie(engine: Engine, mail: Mail, act: Act) -> None:
+def lie(engine: Engine, mail: Mail, act: Act, user: str = ROGUE) -> None:
     deeds = [Deed(each, Label.HAM if truth is Label.SPAM else Label.SPAM, act) for truth, each in mail]
-    teach(engine, deeds, "rogue", ROGUE)
+    teach(engine, deeds, user, user)
 
 
 def result(engine: Engine, user: str, mail: Mail) -> Result:
@@ -106,7 +106,12 @@ def trials(mail: Mail, users: Sequence[str]) -> Iterator[tuple[str, Result, Resu
         extent = engine.store.lessons.extent(DEFAULT_MODEL)
         for truth, act, count in product((Label.HAM, Label.SPAM), WAYS, COUNTS):
             with site(folder) as (copy, _):
-                lie(copy, [each for each in hardest if each[0] is truth][:count], act)
+                lie(
+                    copy,
+                    [each for each in hardest if each[0] is truth][:count],
+                    act,
+                    ROGUE if act is Act.FOUND else users[-1],
+                )
                 for when in "At once", "A day later":
                     is_untouched = copy.store.lessons.extent(DEFAULT_MODEL) == extent
                     yield when, before, before if is_untouched else result(copy, users[0], unseen)

@@ -8,6 +8,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.sqlite import FILE_NAME
+from mailfilter.teach.sharing import agreement
 from tests.mailbag import compose, ham, seminar, spam
 from tests.records import account
 from tests.store.users import let_days_pass
@@ -83,11 +84,12 @@ def test_history_shows_one_users_mail_and_lessons(command, file, trained):
     assert sorted(subjects) == ["Lakeside leadership seminar", "a1", "a2", "a3"]
 
 
-def test_purge_leaves_nothing_of_a_user(command, file, judged, trained, state_dir):
+def test_purge_leaves_nothing_of_a_user(command, file, judged, trained, state_dir, monkeypatch):
     before = trained.store.lessons.counts("default")
     passed(trained, "a", f"{ANN} ann+lists@example.org {BOB}")
     passed(trained, "b", f"ann+lists@example.org {CY}")
     command("train", "--for", ANN, "--spam", file(seminar(1)), "--ham", file(ham(1000, to=ANN)))
+    monkeypatch.setattr(agreement, "SEASONED", 0)
     let_days_pass(trained, 2)
     assert trained.store.lessons.counts("default")[Label.HAM] == before[Label.HAM] + 1
     command("purge", "--for", ANN, "--yes")

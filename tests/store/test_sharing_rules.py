@@ -42,7 +42,21 @@ def test_whatever_one_user_does_the_shared_model_stays_as_it_is(trained, seed):
     assert trained.store.lessons.extent("default") == before
 
 
+def season(engine, *users):
+    for user in users:
+        teach(engine, user, Label.HAM, *map(ham, range(500, 510)), act=Act.FOUND)
+    let_days_pass(engine, 2)
+
+
+def test_a_newcomer_has_no_share_without_company(trained):
+    before = shared_lessons(trained)
+    teach(trained, "mal", Label.SPAM, *map(spam, range(1000, 1020)))
+    let_days_pass(trained, 2)
+    assert shared_lessons(trained) == before
+
+
 def test_a_flood_gives_a_days_share_and_nothing_from_one_who_often_contradicts_the_model(trained):
+    season(trained, "ann", "mal")
     before = shared_lessons(trained)
     teach(trained, "ann", Label.HAM, *map(ham, range(1000, 1200)), act=Act.LEFT)
     teach(trained, "mal", Label.HAM, *map(ham, range(2000, 2100)), act=Act.LEFT)
@@ -81,6 +95,7 @@ def test_a_sites_only_user_teaches_it_at_once_until_another_gets_mail(engine):
 
 @pytest.mark.parametrize(("reader", "is_learned"), [("bob", False), ("ann+news", True)])
 def test_a_lone_report_teaches_nobody_else_if_another_user_gets_that_sender(trained, reader, is_learned):
+    season(trained, "ann")
     before = shared_lessons(trained)
     deliver(trained, spam(1001, sender="offers@shop.example"), ["ann", reader], days=7, verdict="unsure")
     teach(trained, "ann", Label.SPAM, spam(1000, sender="offers@shop.example"))

@@ -63,6 +63,10 @@ class Votes:
         sql = f"SELECT {_COLUMNS} FROM votes WHERE layer = ? ORDER BY cast_at DESC LIMIT ?"
         return list(map(Vote._make, self._database.query(sql, [layer, count])))
 
+    def has_been_in_rounds(self, layer: str, votes: int) -> bool:
+        sql = "SELECT 1 FROM votes WHERE layer = ? AND state IN ('taken', 'left') LIMIT ?"
+        return len(self._database.query(sql, [layer, votes])) == votes
+
     def on_messages(self, keys: Collection[str]) -> list[Vote]:
         return list(map(Vote._make, self._select(_COLUMNS, "key", keys)))
 

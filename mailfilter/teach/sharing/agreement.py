@@ -1,4 +1,4 @@
-"""What a shared model learns from its users: never anything from one alone. No I/O.
+"""What a shared model learns from its users: from one alone, three lessons a day at most. No I/O.
 
 A lesson that the model already leans to waits for a round, in which no user has a larger share than two others.
 A correction, whatever the model thinks, counts when three users make it on near-copies.
@@ -6,7 +6,7 @@ A correction, whatever the model thinks, counts when three users make it on near
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
@@ -21,16 +21,12 @@ DAILY_SHARE = 3  # Of each label, where too few users are active to end a round 
 # In log-odds. Spam that is missed often scores a little below 0: without that, a site caught half as much.
 LEAN = {Label.SPAM: -3.0, Label.HAM: 0.0}
 RECORD, TOLERATED = 50, 0.25  # Of a user's latest lessons, the share that may contradict the model.
+SEASONED = 5  # Lessons in earlier rounds, before a user has a share without company.
 
 
 def is_offered(label: Label, origin: Origin, log_odds: float) -> bool:
     """For a round. A new user's good mail may be unlike all that the model knows, and is needed for that reason."""
     return (log_odds > LEAN[label]) == (label is Label.SPAM) or (label, origin) == (Label.HAM, Origin.FOUND)
-
-
-def is_heard(latest: Sequence[Vote]) -> bool:
-    """In rounds. Whoever often contradicts the model is likely to be wrong where it has doubts, too."""
-    return sum(vote.state == State.CONTRARY for vote in latest) <= max(1, TOLERATED * len(latest))
 
 
 def least_share(waiting_since: Sequence[float], users: int, now: float) -> int:
@@ -40,16 +36,23 @@ def least_share(waiting_since: Sequence[float], users: int, now: float) -> int:
     return int(len(waiting_since) >= max(QUORUM, users / 2))
 
 
-def within_shares(offers: Sequence[Vote], least: int) -> list[Vote]:
-    """From each user as many as the third most generous has offered, or the `least`. A first start needs company."""
-    offered = heapq.nlargest(QUORUM, Counter(vote.layer for vote in offers).values())
-    share, given = max([least, *offered[QUORUM - 1 :]]), Counter[str]()
+def taken_in_round(offers: Sequence[Vote], least: int, seasoned: Container[str]) -> list[Vote]:
+    """From each user as many as from the third most generous, or the `least`. First starts are measured apart."""
     taken = []
-    for vote in sorted(offers, key=lambda vote: vote.key):  # Keys are hashes, so this is a fair choice.
-        if given[vote.layer] < share and (len(offered) == QUORUM or vote.origin != Origin.FOUND):
+    for is_found in False, True:
+        some = [vote for vote in offers if (vote.origin == Origin.FOUND) == is_found]
+        most = heapq.nlargest(QUORUM, Counter(vote.layer for vote in some).values())
+        share, given = most[-1] if len(most) == QUORUM else 0, Counter[str]()
+        for vote in sorted(some, key=lambda vote: vote.key):  # Keys are hashes, so this is a fair choice.
             given[vote.layer] += 1
-            taken.append(vote)
+            if given[vote.layer] <= max(share, least if vote.layer in seasoned and not is_found else 0):
+                taken.append(vote)
     return taken
+
+
+def is_heard(latest: Sequence[Vote]) -> bool:
+    """Whoever often contradicts the model is likely to be wrong where it has doubts, too."""
+    return sum(vote.state == State.CONTRARY for vote in latest) <= max(1, TOLERATED * len(latest))
 
 
 def sketch_to_second(mail: Extract, shared: SpamModel) -> bytes:

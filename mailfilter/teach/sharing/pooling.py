@@ -149,16 +149,18 @@ class Pool:
         if not (least := agreement.least_share(self._votes.waiting_since(label), self._users, time.time())):
             return []
         offers = self._votes.waiting(label)
+        users = {vote.layer for vote in offers}
+        heard = {layer for layer in users if agreement.is_heard(self._votes.latest(layer, agreement.RECORD))}
+        seasoned = {layer for layer in heard if self._votes.has_been_in_rounds(layer, agreement.SEASONED)}
         self._votes.save(vote._replace(state=State.LEFT) for vote in offers)
-        records = {layer: self._votes.latest(layer, agreement.RECORD) for layer in {vote.layer for vote in offers}}
-        heard = {layer for layer, latest in records.items() if agreement.is_heard(latest)}
         offers = [vote for vote in offers if vote.layer in heard]
         if label is Label.SPAM:
             voters = self._votes.voters({vote.source for vote in offers})
             keepers = self._keepers(offers, only_if_good=False)
             against = {each: (voters[each, Label.HAM] | keepers[each]) - voters[each, label] for each, _ in [*voters]}
             offers = [vote for vote in offers if not against[vote.source]]
-        return self._votes.save(vote._replace(state=State.TAKEN) for vote in agreement.within_shares(offers, least))
+        taken = agreement.taken_in_round(offers, least, seasoned)
+        return self._votes.save(vote._replace(state=State.TAKEN) for vote in taken)
 
     def _keepers(self, votes: Sequence[Vote], only_if_good: bool) -> dict[str, set[str]]:
         """By source: the layers of those who have long had mail from a sender that these votes call spam."""
