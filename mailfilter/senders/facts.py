@@ -22,6 +22,7 @@ _NO_LETTER = re.compile(r"[\W_]+")
 _SYMBOL = re.compile(r"[^\w\s.,'’&()@|:/-]|_")
 _DIGIT = re.compile(r"\d")
 _DOMAIN = re.compile(r"@([\w.-]+)")
+_SCANT = {"onlyimage": "it is little but a picture", "onlypdf": "it is little but a PDF", "fewwords": "it says little"}
 _SIGNER = re.compile(r"\bd=(\S+)")
 
 
@@ -128,7 +129,9 @@ def _of_form(mail: Extract) -> list[str]:
     else:
         leaving = f"it offers {'one-click' if 'list-unsubscribe-post' in mail.headers else 'plain'} unsubscribing"
     is_named = "<" in mail.headers.get("to", "")[1:]
-    return [thread, leaving, "it knows its recipient's name" if is_named else "it gives no recipient's name"]
+    naming = "it knows its recipient's name" if is_named else "it gives no recipient's name"
+    content = next((fact for trait, fact in _SCANT.items() if trait in mail.traits), "it has text to read")
+    return [thread, leaving, naming, content]
 
 
 def _of_claims(sender: Provenance) -> list[str]:
