@@ -6,6 +6,7 @@ Each row needs proof, or the user's own word. Whatever a stranger can type has o
 from itertools import takewhile
 
 from mailfilter.judge.case import Case
+from mailfilter.judge.lists import Patterns
 from mailfilter.judge.terms import BOUNDED, Force, Reason, Term
 from mailfilter.mail.authentication import Proof
 from mailfilter.mail.names import is_firm
@@ -25,13 +26,18 @@ def _listed(case: Case) -> Term | None:
     """An allowed sender must not fail the checks. If the entry covers the user too, it must pass them."""
     sender = case.sender
     for allow, block in case.lists:
-        if allow.match(sender.address) and not sender.has_failed:
-            users = (*case.own_addresses, *sender.extract.addresses("to"))
-            if sender.is_proven or not any(each.endswith(f"@{sender.domain}") and allow.match(each) for each in users):
-                return Term(Reason.ALLOWED, -BOUNDED, Force.CERTAINTY)
+        if allow.match(sender.address) and (sender.is_proven or not (sender.has_failed or _covers_user(allow, case))):
+            return Term(Reason.ALLOWED, -BOUNDED, Force.CERTAINTY)
         if block.match(sender.address):
             return Term(Reason.BLOCKED, BOUNDED, Force.CERTAINTY)
     return None
+
+
+def _covers_user(allow: Patterns, case: Case) -> bool:
+    """Whether what allows the sender is the user's own address, or their whole domain."""
+    sender, at_domain = case.sender, f"@{case.sender.domain}"
+    users = (*case.own_addresses, *sender.extract.addresses("to"))
+    return sender.address in users or (allow.match(at_domain) and any(each.endswith(at_domain) for each in users))
 
 
 def _corrected_itself(case: Case) -> Term | None:

@@ -166,6 +166,11 @@ def test_an_entry_that_allows_the_user_needs_proof(trained, entry, own):
     assert judged("me@example.org", "pass").reason is judged(FRIEND, "none").reason is Reason.ALLOWED
 
 
+def test_a_device_at_the_users_domain_can_be_allowed_without_proof(trained):
+    policy = Policy(FilterSettings(allow=("me@example.org", "printer@example.org")), own_addresses={"me@example.org"})
+    assert trained.judge(spam(1000, sender="printer@example.org"), policy=policy).reason is Reason.ALLOWED
+
+
 def test_a_forwarder_with_one_address_lends_its_trust_to_nobody(judge, teach):
     def forwarded(make, number, name):
         return make(number, sender=f"{name} <all@relay.example>", authentication_results=checked("relay.example"))
