@@ -1,4 +1,5 @@
 import logging
+import time
 from itertools import count
 from unittest.mock import Mock
 
@@ -40,7 +41,7 @@ def test_the_budget_goes_to_the_newest_mail_of_both_kinds(site):
 
 def test_on_a_slow_server_new_mail_does_not_wait_for_all_the_lessons(site, monkeypatch, caplog):
     site.seed(120)
-    monkeypatch.setattr(first_start, "time", Mock(monotonic=count(step=10).__next__))
+    monkeypatch.setattr(first_start, "time", Mock(time=time.time, monotonic=count(step=10).__next__))
     monkeypatch.setattr(first_start, "LATER_SECONDS", 15)
     with caplog.at_level(logging.INFO):
         site.run_once()

@@ -1,5 +1,6 @@
 """The one door: whoever teaches, the same rules hold."""
 
+import itertools
 import mailbox
 
 import pytest
@@ -10,10 +11,11 @@ from mailfilter.judge.model import Model
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store.packing import pack_state
-from mailfilter.teach.door import teaching
+from mailfilter.teach.door import record, teaching
 from mailfilter.teach.training import example, train
 from mailfilter.teach.user_actions import Act, Deed
 from tests.mailbag import compose, ham, spam
+from tests.records import lesson
 
 
 def do(engine, messages, label, act=Act.MOVED, was_spam=None):
@@ -73,3 +75,18 @@ def test_the_model_that_train_saves_is_the_one_that_its_log_gives(trained, monke
         return
     replayed.apply(log.changes("default", 0, log.extent("default").head))
     assert pack_state(Engine(trained.store, Policy()).load().state()) == pack_state(replayed.state())
+
+
+def test_a_report_takes_the_store_no_more_steps_with_a_long_log(trained):
+    def steps_of_reports(first):
+        steps = itertools.count()
+        trained.store.database._connection.set_progress_handler(lambda: next(steps) < 0, 100)
+        for number in range(first, first + 10):
+            do(trained, [spam(number)], Label.SPAM)
+        return next(steps)
+
+    short = steps_of_reports(1000)
+    kinds = lesson(ham(1), "ham"), lesson(spam(1))
+    record(trained, (kinds[number % 2]._replace(key=f"{hash((number, 1)):x}") for number in range(2990)))
+    trained.refresh()
+    assert min(steps_of_reports(2000), steps_of_reports(3000)) < 1.5 * short

@@ -1,7 +1,6 @@
 """Learns from the mail that is already there: at the first start, and when a folder becomes one to sort into."""
 
 import logging
-import math
 import threading
 import time
 from collections import Counter
@@ -16,7 +15,6 @@ from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import DELETED, Mailbox
 from mailfilter.judge import MIN_HAM, MIN_SPAM, Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
-from mailfilter.mail.extract import Extract
 from mailfilter.status.results import expectation
 from mailfilter.status.wording import counted
 from mailfilter.store.clock import DAY
@@ -36,7 +34,6 @@ MAX_FOLDER_GLANCES = 10_000
 MAX_AWAITED = 200  # Of a folder's newest unread messages, which teach once they are read.
 FIRST_SECONDS = 30  # New mail waits this long for its first lessons. On a slow server the rest follow.
 LATER_SECONDS = 0.5
-SHORTFALL_SECONDS = 300
 MOST_ASKED = 100
 
 _turns = threading.Semaphore(8)  # Bounds the memory that many accounts take when they start together.
@@ -72,7 +69,7 @@ class FirstStart:
     def __init__(self) -> None:
         self._study: _Study | None = None
         self._has_turn = False
-        self._next_check = -math.inf
+        self._began = self._next_check = time.time()
 
     @property
     def is_queueing(self) -> bool:
@@ -117,13 +114,18 @@ class FirstStart:
 
     def _make_up_shortfall(self, box: Mailbox) -> _Study | None:
         """Unread mail is audited against spam, so a model short of good mail studies again once it has some."""
-        if time.monotonic() < self._next_check:
+        if (now := time.time()) < self._next_check:
             return None
+        self._next_check = now + min(DAY, now - self._began + box.account.poll_seconds)  # Ever less often.
         _borrow_spam(box)
         counts = box.context.engine.lesson_counts(box.model)
-        is_due = counts[Label.HAM] < MIN_HAM and counts[Label.SPAM] >= MIN_SPAM
-        self._next_check = time.monotonic() + (DAY if is_due else SHORTFALL_SECONDS)
-        return _plan(box, again=True) if is_due else None
+        if (
+            counts[Label.HAM] >= MIN_HAM
+            or counts[Label.SPAM] < MIN_SPAM
+            or now - box.records.last_done("studied_at") < DAY
+        ):
+            return None
+        return _plan(box, again=True)
 
     def _step(self, box: Mailbox, study: _Study, pile: _Pile) -> bool:
         """Read the next newest messages of a folder, and tell whether to go on with it."""
@@ -184,21 +186,16 @@ class FirstStart:
         with teaching(box, found) as learned:
             for name in () if study.piles else study.goals.keys() & box.folders.keys():
                 box.save_folder(box.folders[name], studied=study.goals[name])
-        left_out = [deed for deed in found if deed.extract.key not in learned.origins]
+            if box.context.engine.lesson_counts(box.model)[Label.SPAM] >= MIN_SPAM:
+                box.records.mark_done("studied_at", time.time())
+        left_out = {deed.extract.key: deed for deed in found if deed.extract.key not in learned.origins}
         list_old_junk(box, junk, taught=learned.origins)
         study.is_taught_in_part = True
         if not study.piles:
             self._study = None
             self.rest()
             _borrow_spam(box)
-            _ask_about(
-                box,
-                [
-                    each.extract
-                    for each in left_out
-                    if each.act is Act.FOUND_UNREAD and each.extract.key in study.in_inbox
-                ],
-            )
+            _ask_about(box, [left_out[key] for key in sorted(study.in_inbox & left_out.keys())])
         taught = Counter(deed.label for deed in found if deed.extract.key in learned.origins)
         tally = f"{taught[Label.HAM]} good messages, {taught[Label.SPAM]} spam and {len(sent)} sent messages"
         box.say(logging.INFO, f"learned from {tally}; left out {len(left_out)} that the rest do not bear out")
@@ -243,8 +240,9 @@ def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None, is
     return known.hand in (Hand.SERVER, Hand.USER)
 
 
-def _ask_about(box: Mailbox, unread: list[Extract]) -> None:
+def _ask_about(box: Mailbox, left_out: list[Deed]) -> None:
     """If the model would junk much that lies in the inbox, only the user can say whether it is right."""
+    unread = [deed.extract for deed in left_out if deed.act is Act.FOUND_UNREAD]
     judgements = Decider.of(box).judge_all(unread[:MOST_ASKED])
     junk = [each.extract for each in judgements if each.extract and each.verdict is Verdict.SPAM]
     if len(junk) > FEW:

@@ -12,7 +12,8 @@ TABLES = """
 CREATE TABLE imap_accounts (
     account TEXT PRIMARY KEY, login TEXT NOT NULL, digest_at DOUBLE PRECISION NOT NULL,
     pruned_at DOUBLE PRECISION NOT NULL, authserv_ids TEXT NOT NULL DEFAULT '',
-    host TEXT NOT NULL DEFAULT '', model TEXT NOT NULL DEFAULT '', recognised_at DOUBLE PRECISION NOT NULL DEFAULT 0
+    host TEXT NOT NULL DEFAULT '', model TEXT NOT NULL DEFAULT '', recognised_at DOUBLE PRECISION NOT NULL DEFAULT 0,
+    studied_at DOUBLE PRECISION NOT NULL DEFAULT 0
 );
 CREATE TABLE imap_folders (
     account TEXT NOT NULL, name TEXT NOT NULL, validity BIGINT NOT NULL, last_uid BIGINT NOT NULL,
@@ -22,7 +23,7 @@ CREATE TABLE imap_folders (
 );
 """
 
-DailyChore = Literal["digest_at", "pruned_at", "recognised_at"]
+DailyChore = Literal["digest_at", "pruned_at", "recognised_at", "studied_at"]
 
 
 class Studied(IntEnum):

@@ -104,6 +104,7 @@ STEPS: list[str | Callable[[Database], None]] = [
     """
     DROP TABLE held_lessons;
     DROP TABLE imap_hold_offs;
+    ALTER TABLE imap_accounts ADD COLUMN studied_at DOUBLE PRECISION NOT NULL DEFAULT 0;
     CREATE TABLE self_tests (
         model TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, caught INTEGER NOT NULL, junked INTEGER NOT NULL,
         PRIMARY KEY (model, at)

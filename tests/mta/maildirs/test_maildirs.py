@@ -186,13 +186,17 @@ def test_one_command_teaches_a_site_from_its_mailboxes(tmp_path, engine, command
         for number in range(first, first + 15):
             add(inbox if number % 2 else kept, ham(number), "S")
             add(junk, spam(number))
+        for number in range(first + 60, first + 63):
+            add(inbox, spam(number), "S")  # Opened.
         add(inbox, spam(first + 50))  # Unread.
         add(inbox, spam(first + 51), "ST")  # Deleted.
         add(trash, spam(first + 52), "S")
         add(junk, TAGGED + ham(first + 53))
         add(sent, ham(first + 54, to=f"friend.of.{user}@example.net"), "S")
     printed = command("train", "--mailboxes", tmp_path / "vmail/{domain}/{user}")
-    assert "Read 30 good and 2 sent and 30 spam" in printed
+    assert "2 sent and 30 spam" in printed
+    opened = [extract(spam(first + 60 + each)).key for first in (0, 100) for each in range(3)]
+    assert not engine.store.lessons.find("default", opened)
     assert [engine.judge(make(1000)).verdict for make in (ham, spam)] == ["ham", "spam"]
     from_friend = ham(1000, sender="friend.of.bob@example.net")
     judged = engine.judge_for(from_friend, [layer_name("default", f"{user}@example.org") for user in ("alice", "bob")])
