@@ -9,7 +9,7 @@ from mailfilter.config import Config
 from mailfilter.engine import Engine
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
-from mailfilter.store.history import AS_FOLDER, AS_SPAM, DECISIONS, TALLY_DAYS
+from mailfilter.store.history import AS_FOLDER, AS_SPAM, DECISIONS, TALLY_DAYS, Action
 from mailfilter.store.review import Mistake, Review, ReviewList
 from mailfilter.teach.questions import slips
 
@@ -104,6 +104,8 @@ class Record:
         unknown = len(unsure) - sum(each.was_unsure for each in self._mistakes)
         doubt = f"It was unsure of {counted(unknown, 'more message')}. " if unknown > 0 else ""
         remarks = [trend, f"{doubt}Mistakes that you have not corrected are missing from these counts."]
+        if put_back := sum(tally[Action.RESTORED] for tally in tallies.values()):
+            remarks[-1] += f" The {put_back:,} that you put back with `undo` count as the filter judged them."
         if self._config.transit.shadow and not self._account:
             remarks = ["In shadow the listeners catch nothing. See `mailfilter compare` for how they would do."]
         elif not self._config.transit_listeners and (not self._account or len(self._config.account) == 1):

@@ -42,7 +42,7 @@ def forget_everywhere(engine: Engine, keys: Sequence[str], model: str) -> int:
     log, taught = engine.store.lessons, set()
     for name in sorted(log.extents(), key=is_layer, reverse=True):
         found = log.find(name, keys)
-        if gone := [key for key in found if model_in(name) == model or found[key].origin == Origin.BORROWED]:
+        if gone := [key for key in found if model in (name, model_in(name)) or found[key].origin == Origin.BORROWED]:
             taught.update(gone)
             forget(engine, gone, name)
     engine.store.history.drop_extracts(model, keys)

@@ -100,6 +100,12 @@ def test_unsure_mail_that_was_deleted_unread_waits_for_no_answer(record, trained
     assert Review(trained.store.database, "home").count(ReviewList.UNSURE) == 2
 
 
+def test_mail_that_was_put_back_is_owned_up_to(record, command):
+    record(3)
+    record(2, "restored")
+    assert "The 2 that you put back with `undo` count as" in command("status")
+
+
 def test_each_account_has_its_own_figures(record, command, config_file):
     config_file.write_text(account("home") + account("work"))
     record(3)

@@ -11,7 +11,7 @@ from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import ListedSender, SenderLists
 from mailfilter.teach.door import record
 from tests.mailbag import spam
-from tests.records import days_ago, decision, lesson
+from tests.records import days_ago, decision, lesson, record_outcomes
 
 
 def test_mail_is_listed_until_it_is_answered_and_again_after_undo(store):
@@ -59,3 +59,13 @@ def test_another_process_follows_each_change_to_the_sender_lists(engine, another
         lists.exchange([], [ListedSender("", "a@shop.example", name)])
         engine.refresh()
         assert engine.judge(spam(1, sender="a@shop.example")).reason == reason
+
+
+def test_mistakes_and_scores_are_read_from_either_database(store):
+    record_outcomes(store, 1, "kept", ("spam", "kept"), score=0.75)
+    record_outcomes(store, 1, "junked", ("ham", "rescued"), score=0.995)
+    record_outcomes(store, 1, "junked", ("spam", "reported"), score=1.0)
+    review = Review(store.database, "home")
+    assert {(each.origin, each.score) for each in review.mistakes(0)} == {("kept", 0.75), ("rescued", 0.995)}
+    assert [review.scores(name, 0) for name in (ReviewList.UNSURE, ReviewList.JUNKED)] == [[0.75], [0.995]]
+    assert review.count(ReviewList.UNSURE) == 0

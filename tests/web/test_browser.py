@@ -124,7 +124,7 @@ def test_every_page_fits_and_can_be_read(open_page, engine, tmp_path, scheme, wi
     assert "token" not in page.url
     assert page.evaluate("getComputedStyle(document.body).backgroundColor").startswith(f"rgb({background},")
     assert not re.search(r"\bham\b|default", page.inner_text("body"))
-    page.screenshot(path=tmp_path / "first.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 1010})
+    page.screenshot(path=tmp_path / "first.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 912})
     engine.store.history.record(
         [decision(ham(100 + place), action, model="home") for place, action in enumerate(Action)]
     )
