@@ -70,8 +70,6 @@ def test_an_expectation_stands_only_until_there_is_a_record(record, command):
         ("set-aside", RESCUED),
         ("possibly-good", RESCUED),  # Another filter's mistake.
         ("in-junk", DELETED),
-        ("kept", ("spam", "doubted-reported")),
-        ("junked", ("ham", "doubted-rescued")),
     ],
 )
 def test_what_is_no_mistake_of_the_filters(record, total, action, said):
@@ -104,6 +102,13 @@ def test_mail_that_was_put_back_is_owned_up_to(record, command):
     record(3)
     record(2, "restored")
     assert "The 2 that you put back with `undo` count as" in command("status")
+
+
+@pytest.mark.parametrize(("count", "counted"), [(1, 2), (20, 0)])
+def test_a_doubted_correction_counts_unless_it_is_in_question(record, total, count, counted):
+    record(count, "kept", ("spam", "doubted-reported"))
+    record(count, "junked", ("ham", "doubted-rescued"))
+    assert total()["corrected"] == counted
 
 
 def test_each_account_has_its_own_figures(record, command, config_file):
