@@ -30,6 +30,8 @@ def facts_of(extract: Extract) -> list[str]:
     """Of mail with no From field, nothing is known."""
     if "from" not in extract.headers:
         return []
+    if not extract.sender:  # All else that is said of the sender would follow from this.
+        return ["its From field has no one address", *_of_form(extract)]
     sender = Provenance(extract)
     of_from = _of_address(sender.address, sender.site) + _of_name(sender.name, sender.address, sender.site)
     return [*of_from, *_of_text(sender), *_of_other_sites(sender), *_of_claims(sender), *_of_form(extract)]

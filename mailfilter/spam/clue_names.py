@@ -33,10 +33,10 @@ def clue_name(part: str, word: str, extract: Extract) -> str:
     if part == "header":
         for name, value in extract.headers.items():
             if word == name or word in value.lower().split():
-                return f"[{name.title()}: {' '.join(value.split())[:MAX_CLUE]}]"
+                return _field(name, value)
         return "[which header fields it has]"
     if part == "route":
-        return "[the servers that it came through]"
+        return _field("received", extract.headers.get("received", ""))
     if part == "form":
         if check := _CHECK.fullmatch(word):
             return f"[{check[1].upper()}: {check[2][:MAX_CLUE]}]"
@@ -46,3 +46,7 @@ def clue_name(part: str, word: str, extract: Extract) -> str:
     if part == "link":
         return "[its links]"
     return word.strip(_PUNCTUATION)[:MAX_CLUE] if _READABLE.search(word) else "[numbers and signs]"
+
+
+def _field(name: str, value: str) -> str:
+    return f"[{name.title()}: {' '.join(value.split())[:MAX_CLUE]}]"
