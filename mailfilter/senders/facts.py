@@ -14,7 +14,7 @@ from mailfilter.mail.names import is_department
 from mailfilter.mail.provenance import Provenance
 from mailfilter.mail.sites import site_of
 
-SHRINKAGE = 3  # Each label starts with this many imagined lessons, which have a fact as often as all lessons do.
+SHRINKAGE = 5  # Each label starts with this many imagined lessons, which have a fact as often as all lessons do.
 
 _OLD_ENDINGS = ("com", "org", "net", "edu", "gov")
 _NAME_WORD = re.compile(r"\b(?!(?:the|and|for|com)\b)[^\W\d_]{3,}")

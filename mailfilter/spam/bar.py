@@ -15,8 +15,7 @@ LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is n
 GROWN_BAR = 0.5  # The more kinds of spam there are, the likelier that new good mail resembles one.
 HALF_GROWN = 100  # Spam lessons.
 FACTS_SHARE = 0.17  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
-FACTS_BOUND = 7.0  # In log-likelihood.
-GOOD_FACTS_BOUND = 5.5  # Lower, since a stranger can arrange nearly all of them.
+FACTS_BOUND = 6.0  # In log-likelihood. A stranger can arrange nearly all of them.
 CAUTION, CAUTION_LESSONS = 6.5, 300
 GOOD_FACTS_CAUTION = 0.04
 
@@ -36,7 +35,7 @@ class Age(NamedTuple):
         return FACTS_SHARE * self.youth
 
     def margin_of_facts(self, log_ratio: float) -> float:
-        return self.fact_share * max(-GOOD_FACTS_BOUND, min(FACTS_BOUND, log_ratio))
+        return self.fact_share * max(-FACTS_BOUND, min(FACTS_BOUND, log_ratio))
 
     def caution(self, familiarity: float) -> float:
         """What is added to the bar for mail whose headers and route are partly those of good mail.
@@ -48,7 +47,7 @@ class Age(NamedTuple):
     @staticmethod
     def caution_for_facts(log_ratio: float) -> float:
         """Good facts beyond the bound lift the bar, or reports of a few firms' mail would junk the next firm's."""
-        return GOOD_FACTS_CAUTION * max(0, -log_ratio - GOOD_FACTS_BOUND)
+        return GOOD_FACTS_CAUTION * max(0, -log_ratio - FACTS_BOUND)
 
     def bar(self, held_out_ham: Sequence[float]) -> float:
         """From the margins of good senders, each scored as a stranger and less its caution."""

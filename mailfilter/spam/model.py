@@ -86,9 +86,8 @@ class SpamModel:
                 self._untested, self._is_test_due = 0.0, True
 
     def _score(self, extract: Extract, reading: Reading, age: Age) -> Score:
-        caution = age.caution(reading.familiarity)
-        score = Score(reading.margin, self._test.bar + caution, age.slope, reading.wording)
-        if reading.margin < PLAINLY_GOOD and suspicion(extract, reading, caution) + age.margin_of_facts(math.inf) <= 0:
+        score = Score(reading.margin, self._test.bar + age.caution(reading.familiarity), age.slope, reading.wording)
+        if reading.margin < PLAINLY_GOOD and suspicion(extract, reading, age) + age.margin_of_facts(math.inf) <= 0:
             return score
         known = self._test.fact_weights
         score.weighed_facts = {fact: known[fact] for fact in facts_of(extract) if fact in known}
@@ -96,7 +95,7 @@ class SpamModel:
         score.facts = age.margin_of_facts(log_ratio)
         score.bar += age.caution_for_facts(log_ratio)
         if score.margin < score.bar:
-            score.passage, lift = worst_passage(extract, reading, score.facts, caution, self._weights)
+            score.passage, lift = worst_passage(extract, reading, score.facts, self._weights)
             score.words += lift
         return score
 

@@ -15,25 +15,26 @@ from mailfilter.spam.weights import Reading, Weights
 
 MIN_WORDS = 20  # Punctuation included. A young model takes up to twice as many: it would lose good mail.
 SUSPICIOUS = 0.2  # From this suspicion on, the passage counts in full.
-OF_PAGE = 0.55  # Suspicion: only a page can hide its padding.
+OF_PAGE = 0.6  # Suspicion, to a grown model: only a page can hide its padding.
 PLAIN_SPAM = 0.4  # Any long text has a bad passage. One with less margin junks nothing, and spoils the ranking.
 GAP = 0.9  # A grown model finds any text this much milder than its worst passage. Padding makes a wider gap.
 MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
 
 
-def suspicion(mail: Extract, whole: Reading, caution: float) -> float:
+def suspicion(mail: Extract, whole: Reading, age: Age) -> float:
     """How far all but its text and the facts speaks for spam."""
-    return whole.beside_text - caution + (OF_PAGE if "html" in mail.traits else 0)
+    return whole.beside_text - age.caution(whole.familiarity) + OF_PAGE * (1 - age.youth) * ("html" in mail.traits)
 
 
-def worst_passage(mail: Extract, whole: Reading, facts: float, caution: float, weights: Weights) -> tuple[str, float]:
+def worst_passage(mail: Extract, whole: Reading, facts: float, weights: Weights) -> tuple[str, float]:
     """The passage, and what it adds to the margin of the whole. Empty if it adds nothing."""
-    share = min(1, (suspicion(mail, whole, caution) + facts) / SUSPICIOUS)
-    if share <= 0 or (passage := mail.passage or _search(_searchable(mail), weights)) == mail.text:
+    age = Age(*weights.lessons)
+    if (share := min(1, (suspicion(mail, whole, age) + facts) / SUSPICIOUS)) <= 0:
         return "", 0.0
-    [alone] = weights.read([replace(mail, text=passage)])
-    if alone.margin <= max(whole.margin + GAP * (1 - Age(*weights.lessons).youth), PLAIN_SPAM - facts):
+    passage = mail.passage or _search(_searchable(mail), round(MIN_WORDS * (1 + age.youth)), weights)
+    [alone] = [whole] if passage == mail.text else weights.read([replace(mail, text=passage)])
+    if alone.margin <= max(whole.margin + GAP * (1 - age.youth), PLAIN_SPAM - facts):
         return "", 0.0
     return passage, share * (alone.margin - whole.margin)
 
@@ -45,9 +46,9 @@ def _searchable(extract: Extract) -> str:
     return plain_letters(text, MAX_SEARCHED_BEYOND_ASCII if is_costly else MAX_SEARCHED, [])
 
 
-def _search(text: str, weights: Weights) -> str:
-    """The stretch of enough words whose evidence has the largest sum (Kadane). Or all of a shorter text."""
-    encoded, fewest = text.encode(), round(MIN_WORDS * (1 + Age(*weights.lessons).youth))
+def _search(text: str, fewest: int, weights: Weights) -> str:
+    """The stretch of so many words or more whose evidence has the largest sum (Kadane). Or all of a shorter text."""
+    encoded = text.encode()
     found, starts = running_text(encoded)
     if len(starts) <= fewest + 1:
         return text[:MAX_TEXT]
