@@ -29,7 +29,7 @@ PRIOR_STRENGTH = 20.0
 FOLDER_DOUBT = 8.0  # Pulls a folder's own bias towards 0, as hard as 32 trials at even odds would.
 
 ASSUMED_TRIALS = 200  # At any cutoff, this many more are taken to be right just as often as the cutoff says.
-LATENESS = 1.2  # A trial knows all earlier mail, but users file theirs late, so real guesses go wrong more often.
+LATENESS = 1.3  # A trial knows all earlier mail, but users file theirs late, so real guesses go wrong more often.
 # A young mailbox keeps meeting kinds of mail that no trial has shown: its bold guesses went wrong twice as often.
 YOUTH_DOUBT = 1.2  # In log-odds, with no trials.
 YOUTH_TRIALS = 200  # These halve it.

@@ -73,7 +73,7 @@ class Evidence:
     def by_counts(self, match: Match, columns: Indexes) -> Floats:
         """By column, two rows: naive Bayes's mean log-likelihood ratio, and how far one word is the folder's own."""
         counts = self._counts.take(match.rows, axis=0).T[columns].astype(np.float32)
-        shares = match.values[0] / (match.values[0].sum() + 1e-9)
+        shares = match.values.sum(0) / (match.values.sum() + 1e-9)
         rates = counts * ((self._terms.sum() + 100) / (match.spread + 0.01)) + SMOOTHING
         bayes = np.log(rates / (self._terms[columns, None] + SMOOTHING)) @ shares
         telltale = (counts * (np.sqrt(match.word_emphasis) / (match.spread + 2))).max(1, initial=0) ** 2

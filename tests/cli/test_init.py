@@ -305,3 +305,10 @@ def test_only_a_server_that_is_seen_to_check_senders_is_trusted_to(init, config,
 def test_known_providers(address, host, advice):
     assert propose_host(address) == host
     assert advice in provider_at(host).advice
+
+
+def test_a_second_account_with_an_empty_junk_is_not_told_that_nothing_is_junked(init, server, user):
+    init(user.name)
+    other = server.user()
+    other.seed(map(ham, range(30)))
+    assert "starts from any spam that your first account has seen" in init(other.name)
