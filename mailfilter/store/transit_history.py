@@ -10,6 +10,7 @@ from mailfilter.store.history import COLUMNS, Entry
 from mailfilter.store.layer_names import split_name, user_of
 
 RECALLED = 200_000  # Entries. The look for a sender reads them all.
+ENDING = 12  # Characters of an address.
 
 # A verdict of spam that we only kept from the earlier filter is not ours.
 _IS_OURS = "(verdict = 'spam' AND reason != 'upstream')"
@@ -62,10 +63,12 @@ class TransitHistory:
         return Counter(dict(self._database.query(sql, [since, until])))
 
     def receivers(self, senders: Collection[str], before: float, only_if_good: bool) -> set[tuple[str, str]]:
-        """Each of these senders with each user to whom we let their mail through, as good or else as unsure too."""
+        """Senders that end as these do, each with each user who got their mail as good, or else as unsure too."""
         recalled = f"id > (SELECT max(id) FROM history) - {RECALLED} AND at + 0 < ? AND verdict IN ('ham', ?)"
-        sql = f"SELECT DISTINCT sender, model, recipients FROM history WHERE {recalled} AND sender IN ({{}})"
-        rows = self._database.query_among(sql, [before, "ham" if only_if_good else "unsure"], senders)
+        ending = f"substr('{' ' * ENDING}' || sender, length(sender) + 1)"
+        sql = f"SELECT DISTINCT sender, model, recipients FROM history WHERE {recalled} AND {ending} IN ({{}})"
+        endings = [sender.rjust(ENDING)[-ENDING:] for sender in senders]
+        rows = self._database.query_among(sql, [before, "ham" if only_if_good else "unsure"], endings)
         return {(sender, user) for sender, *whose in rows for user in _users(*whose)}
 
     def latest_users(self, entries: int = 200) -> set[str]:

@@ -103,6 +103,20 @@ def test_a_lone_report_teaches_nobody_else_if_another_user_gets_that_sender(trai
     assert bool(news(trained, before)) == is_learned
 
 
+@pytest.mark.parametrize(("domain", "is_learned"), [("news.example.net", False), ("example.net", True)])
+@pytest.mark.parametrize("is_in_transit", [False, True])
+def test_a_newsletter_with_a_new_address_for_each_issue_is_one_sender(trained, domain, is_learned, is_in_transit):
+    season(trained, "ann")
+    if is_in_transit:
+        deliver(trained, ham(1001, sender=f"issue1@{domain}"), ["bob"], days=7, verdict="unsure")
+    else:
+        teach(trained, "bob", Label.HAM, ham(1001, sender=f"issue1@{domain}"), act=Act.FOUND)
+    before = shared_lessons(trained)
+    teach(trained, "ann", Label.SPAM, spam(1000, sender=f"issue2@{domain}"))
+    let_days_pass(trained, 2)
+    assert bool(news(trained, before)) == is_learned
+
+
 @pytest.mark.parametrize(
     ("days", "verdict", "reporters", "is_junked_for_all"),
     [(7, "ham", 3, False), (1, "ham", 3, True), (7, "unsure", 3, True), (7, "ham", 9, True)],

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from mailfilter.engine import Engine
 from mailfilter.judge import is_trained
 from mailfilter.lesson import Label, Lesson, Origin
+from mailfilter.mail.sites import site_of_address
 from mailfilter.senders.likeness import wording_of
 from mailfilter.store.layer_names import layer_name, model_in, split_name
 from mailfilter.store.lessons import PackedLesson
@@ -168,7 +169,7 @@ class Pool:
         senders = {lesson.unpack().extract.sender for lesson in reported} - {""}
         keepers = defaultdict(set)
         for sender, user in self._history.receivers(senders, time.time() - KEEPING_SECONDS, only_if_good):
-            keepers[_digest(sender)].add(layer_name(self._model, user))
+            keepers[_source(sender)].add(layer_name(self._model, user))
         return keepers
 
     def _teach(self, keys: set[str], withdrawn: set[str]) -> None:
@@ -200,9 +201,15 @@ class Pool:
 
 def _vote(layer: str, lesson: Lesson, state: State, sketch: bytes = b"") -> Vote:
     mail = lesson.extract
-    source = _digest(mail.sender or mail.key)
+    source = _source(mail.sender) if mail.sender else _digest(mail.key)
     state = State.CONTRARY if lesson.origin.is_doubted else state
     return Vote(layer, mail.key, lesson.label.value, lesson.origin.value, lesson.taught_at, source, state, sketch)
+
+
+def _source(sender: str) -> str:
+    """A subdomain is one sender: newsletters send from one, often under a new address for each issue."""
+    domain = sender.rpartition("@")[2]
+    return _digest(sender if domain == site_of_address(sender) else domain)
 
 
 def _digest(text: str) -> str:
