@@ -22,6 +22,7 @@ MAX_LINK = 80
 MAX_UNSUBSCRIBE = 1500
 MAX_REPEATS = 20  # Of one field.
 FEW_LETTERS = 80
+POSTER = "[nothing but a picture that is a link]"  # Stands for its text. Traits alone weigh too little to learn it by.
 COVER_NOTE = 600  # With a body of fewer letters, what the mail has to say is in its attachment.
 
 # The headers that we read, and how many characters of each.
@@ -113,6 +114,8 @@ def extract(message: bytes) -> Extract:
     text = plain_letters(body.text, MAX_TEXT, traits)
     if len(text) < FEW_LETTERS:
         traits.append(_only_content(body))
+    if not text and "linkedimage" in traits:
+        text = POSTER
     if body.documents and len(text) < COVER_NOTE:
         body = body._replace(text=f"{body.text}\n{read_documents(body.documents)}")
         text = plain_letters(body.text, MAX_TEXT, traits)

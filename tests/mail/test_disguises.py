@@ -1,6 +1,6 @@
 import pytest
 
-from mailfilter.mail.extract import extract
+from mailfilter.mail.extract import POSTER, extract
 from mailfilter.mail.sites import sites_linked
 from tests.mailbag import compose
 
@@ -53,3 +53,11 @@ def test_a_letter_that_only_resembles_a_latin_one_keeps_its_word_in_its_alphabet
 def test_a_redirectors_target_is_among_the_links(query):
     mail = extract(compose(body=f'<a href="https://bank.example/{"x" * 90}?{query}">Sign in</a>', subtype="html"))
     assert sites_linked(mail.links) == ["bank.example", "evil.example"]
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [("<a href=x><img src=y></a>", POSTER), ("<img src=y>", ""), ("<a href=x><img src=y></a>Code 1234", "Code 1234")],
+)
+def test_a_lone_picture_that_is_a_link_has_words_to_be_learned_by(page, text):
+    assert extract(compose(body=page, subtype="html")).text == text
