@@ -17,7 +17,7 @@ from mailfilter.teach.audit import FEW, borne_out, contradicted, doubtful
 from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.silence import confirms
 from mailfilter.teach.user_actions import Act, Deed, origin_of
-from mailfilter.tuning import on_judging_thread, on_learning_thread
+from mailfilter.tuning import on_judging_thread, on_learning_thread, release_free_memory
 
 LAYER_SNAPSHOT_AFTER = 5
 TELLING_TEST = 20  # Messages of each label.
@@ -48,6 +48,7 @@ def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) ->
         unread = {deed.extract.key for deed in deeds if deed.act is Act.FOUND_UNREAD}
         for key in on_learning_thread(contradicted, engine, model, found, unread):
             del lessons[key]
+        release_free_memory()  # Of the audit's scratch model.
     for label, origin in _DOUBTED.items():
         if batch := [each for each in lessons.values() if each.origin.is_correction and each.label is label]:
             for key in on_judging_thread(doubtful, engine, model, batch):

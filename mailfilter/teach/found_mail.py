@@ -1,6 +1,8 @@
 """What a new model can learn from mail that was there before it."""
 
 from collections.abc import Callable, Container, Sequence
+from operator import itemgetter
+from statistics import median
 
 from mailfilter.engine import Engine
 from mailfilter.judge import MIN_HAM
@@ -15,25 +17,27 @@ OUT_OF_DATE_SECONDS = 2 * 365 * DAY
 ENOUGH_SPAM, BORROWED_SPAM = 50, 100
 
 
-def as_evidence(found: Sequence[Deed], is_known: Callable[[str], bool], in_inbox: Container[str]) -> list[Deed]:
+def out_of_date_until(found: Sequence[Deed], in_inbox: Container[str]) -> float:
+    """Old good mail and new spam would teach only to tell old from new. If hardly any is recent, it is left out."""
+    good = [deed.extract for deed in found if deed.label is Label.HAM]
+    spam_dates = [deed.extract.dated for deed in found if deed.label is Label.SPAM]
+    until = median(spam_dates or [0]) - OUT_OF_DATE_SECONDS
+    recent = sum(not 0 < mail.dated <= until or mail.key in in_inbox for mail in good)
+    return until if recent < min(MIN_HAM, len(good) / 20) else 0
+
+
+def as_evidence(found: Sequence[Deed], is_known: Callable[[str], bool], too_old: float) -> list[Deed]:
     """Oldest first, as the sorter needs. Unread mail is wanted if its sender is known, or has written for months."""
-    dates = {deed.extract.key: deed.extract.dated for deed in found}
-    by_date = sorted(found, key=lambda deed: dates[deed.extract.key])
-    good, spam = (
-        [each.extract for each in by_date if each.label is label and dates[each.extract.key]]
-        for label in (Label.HAM, Label.SPAM)
-    )
-    first, last = ({mail.sender: dates[mail.key] for mail in some} for some in (reversed(good), good))
+    dated = sorted(((deed.extract.dated, deed) for deed in found), key=itemgetter(0))
+    good = [(deed.extract.sender, date) for date, deed in dated if date and deed.label is Label.HAM]
+    first, last = dict(reversed(good)), dict(good)
     recurring = {sender for sender in first if sender and last[sender] - first[sender] > RECURRING_SECONDS}
-    # Old good mail and new spam would teach no more than to tell old from new, so recent good mail is waited for.
-    recent = dates[spam[len(spam) // 2].key] - OUT_OF_DATE_SECONDS if spam else 0
-    if sum(dates[mail.key] > recent or mail.key in in_inbox for mail in good) < min(MIN_HAM, len(good) / 20):
-        by_date = [each for each in by_date if each.label is Label.SPAM or not 0 < dates[each.extract.key] <= recent]
 
     def is_wanted(deed: Deed) -> bool:
         return deed.act is Act.FOUND_UNREAD and (deed.extract.sender in recurring or is_known(deed.extract.sender))
 
-    return [deed._replace(act=Act.FOUND) if is_wanted(deed) else deed for deed in by_date]
+    kept = (deed for date, deed in dated if deed.label is Label.SPAM or not 0 < date <= too_old)
+    return [deed._replace(act=Act.FOUND) if is_wanted(deed) else deed for deed in kept]
 
 
 def borrow_spam(engine: Engine, lender: str, teacher: str, model: str) -> None:

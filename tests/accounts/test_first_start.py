@@ -1,4 +1,3 @@
-import logging
 import time
 from itertools import count
 from unittest.mock import Mock
@@ -39,13 +38,13 @@ def test_the_budget_goes_to_the_newest_mail_of_both_kinds(site):
     assert sum(map(len, learned)) < 0.05 * 2**20 + 1000
 
 
-def test_on_a_slow_server_new_mail_does_not_wait_for_all_the_lessons(site, monkeypatch, caplog):
+def test_on_a_slow_server_new_mail_does_not_wait_for_all_the_lessons(site, monkeypatch):
     site.seed(120)
     monkeypatch.setattr(first_start, "time", Mock(time=time.time, monotonic=count(step=10).__next__))
     monkeypatch.setattr(first_start, "LATER_SECONDS", 15)
-    with caplog.at_level(logging.INFO):
-        site.run_once()
-    assert caplog.text.count("learned from") == 2
+    monkeypatch.setattr(first_start, "teaching", taught := Mock(wraps=first_start.teaching))
+    site.run_once()
+    assert sum(bool(call.args[1]) for call in taught.call_args_list) == 2
     assert site.store.lessons.counts("default") == {Label.HAM: 120, Label.SPAM: 120, Label.SENT: 0}
 
 

@@ -110,6 +110,7 @@ def test_old_good_mail_and_an_empty_inbox_prove_nothing(site, command_of):
     assert "needs 20 more good messages" in command_of("status")
     assert fate_of(site, [todays_ham(100)]) == {"INBOX"}
     assert fate_of(site, [ham(number) for number in range(200, 220)]) == {"INBOX"}
+    site.store.database.query("UPDATE imap_accounts SET studied_at = studied_at - 86400")
     site.run_once()
     assert fate_of(site, [todays_spam(1000)]) == {"Junk"}
 

@@ -15,6 +15,7 @@ from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import DELETED, Mailbox
 from mailfilter.judge import MIN_HAM, MIN_SPAM, Verdict
 from mailfilter.lesson import INBOX, Label, Lesson, Origin
+from mailfilter.mail.extract import Extract
 from mailfilter.status.results import expectation
 from mailfilter.status.wording import counted
 from mailfilter.store.clock import DAY
@@ -22,13 +23,14 @@ from mailfilter.store.mailbox.folders import Studied
 from mailfilter.store.mailbox.messages import Hand, Known
 from mailfilter.teach.audit import FEW
 from mailfilter.teach.door import record
-from mailfilter.teach.found_mail import as_evidence, borrow_spam
+from mailfilter.teach.found_mail import as_evidence, borrow_spam, out_of_date_until
 from mailfilter.teach.user_actions import Act, Deed
 from mailfilter.tuning import on_learning_thread, release_free_memory
 
 STEP = 50
 MESSAGE_BYTES = 128 << 10  # The text comes first, and attachments would use up the budget.
-MAX_LESSONS = 6000  # They wait in memory until they have been audited together.
+MAX_LESSONS = 6000
+TAUGHT_AT_ONCE = 600  # They wait in memory, at 6 kB each. An account that sorts waits for all, to learn them in order.
 MAX_FOLDER_LESSONS = 1500
 MAX_FOLDER_GLANCES = 10_000
 MAX_AWAITED = 200  # Of a folder's newest unread messages, which teach once they are read.
@@ -61,6 +63,9 @@ class _Study:
     deeds: dict[str, Deed] = field(default_factory=dict)
     in_inbox: set[str] = field(default_factory=set)
     is_taught_in_part: bool = False
+    too_old: float | None = None
+    tally: Counter[str] = field(default_factory=Counter)  # By label, with those left out under the empty name.
+    doubted: list[Extract] = field(default_factory=list)
 
 
 class FirstStart:
@@ -103,12 +108,12 @@ class FirstStart:
                 has_more = pile.name in box.folders and self._step(box, study, pile)
             if not has_more:
                 study.piles.remove(pile)
-            if study.budget <= 0 or len(study.deeds) >= MAX_LESSONS:
+            if study.budget <= 0 or study.tally.total() + len(study.deeds) >= MAX_LESSONS:
                 study.piles.clear()
-        if not study.piles or not self.is_ready:
+            if len(study.deeds) >= TAUGHT_AT_ONCE and not box.account.sorts:
+                break
+        if not study.piles or not self.is_ready or (len(study.deeds) >= TAUGHT_AT_ONCE and not box.account.sorts):
             self._teach(box, study)
-        if not study.piles:
-            study.deeds.clear()
             release_free_memory()
         return True
 
@@ -182,25 +187,25 @@ class FirstStart:
         junk = [deed.extract for deed in study.deeds.values() if deed.label is Label.SPAM]
         spared = from_acquaintances(box, junk)
         found = [deed for key, deed in study.deeds.items() if deed.label is not Label.SENT and key not in spared]
-        found = as_evidence(found, lambda sender: box.context.engine.knows(sender, box.model), study.in_inbox)
+        if study.too_old is None:
+            study.too_old = out_of_date_until(found, study.in_inbox)
+        found = as_evidence(found, lambda sender: box.context.engine.knows(sender, box.model), study.too_old)
         with teaching(box, found) as learned:
             for name in () if study.piles else study.goals.keys() & box.folders.keys():
                 box.save_folder(box.folders[name], studied=study.goals[name])
             if box.context.engine.lesson_counts(box.model)[Label.SPAM] >= MIN_SPAM:
                 box.records.mark_done("studied_at", time.time())
-        left_out = {deed.extract.key: deed for deed in found if deed.extract.key not in learned.origins}
         list_old_junk(box, junk, taught=learned.origins)
+        study.tally.update(deed.label if deed.extract.key in learned.origins else "" for deed in found)
+        study.tally[Label.SENT] += len(sent)
+        unread = (deed.extract for deed in found if deed.act is Act.FOUND_UNREAD and deed.extract.key in study.in_inbox)
+        study.doubted = [*study.doubted, *(mail for mail in unread if mail.key not in learned.origins)][:MOST_ASKED]
+        study.deeds.clear()
         study.is_taught_in_part = True
         if not study.piles:
             self._study = None
             self.rest()
-            _borrow_spam(box)
-            _ask_about(box, [left_out[key] for key in sorted(study.in_inbox & left_out.keys())])
-        taught = Counter(deed.label for deed in found if deed.extract.key in learned.origins)
-        tally = f"{taught[Label.HAM]} good messages, {taught[Label.SPAM]} spam and {len(sent)} sent messages"
-        box.say(logging.INFO, f"learned from {tally}; left out {len(left_out)} that the rest do not bear out")
-        if not study.piles and (tested := on_learning_thread(expectation, box.context.engine, box.model)):
-            box.say(logging.INFO, tested)
+            _conclude(box, study)
 
 
 def folder_taught_by(box: Mailbox, name: str, glance: Glance) -> str | None:
@@ -240,18 +245,20 @@ def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None, is
     return known.hand in (Hand.SERVER, Hand.USER)
 
 
-def _ask_about(box: Mailbox, left_out: list[Deed]) -> None:
-    """If the model would junk much that lies in the inbox, only the user can say whether it is right."""
-    unread = [deed.extract for deed in left_out if deed.act is Act.FOUND_UNREAD]
-    judgements = Decider.of(box).judge_all(unread[:MOST_ASKED])
-    junk = [each.extract for each in judgements if each.extract and each.verdict is Verdict.SPAM]
+def _conclude(box: Mailbox, study: _Study) -> None:
+    engine, tally = box.context.engine, study.tally
+    _borrow_spam(box)
+    # If the model would junk much that lies unread in the inbox, only the user can say whether it is right.
+    judged = zip(study.doubted, Decider.of(box).judge_all(study.doubted), strict=True)
+    junk = [mail for mail, judgement in judged if judgement.verdict is Verdict.SPAM]
     if len(junk) > FEW:
-        with box.context.engine.changing(box.model):
-            record(
-                box.context.engine,
-                [Lesson(mail, Label.HAM, Origin.DOUBTED_FOUND, teacher=box.account.name) for mail in junk],
-                box.model,
-            )
+        with engine.changing(box.model):
+            asked = (Lesson(mail, Label.HAM, Origin.DOUBTED_FOUND, teacher=box.account.name) for mail in junk)
+            record(engine, asked, box.model)
+    taught = f"{tally[Label.HAM]} good messages, {tally[Label.SPAM]} spam and {tally[Label.SENT]} sent messages"
+    box.say(logging.INFO, f"learned from {taught}; left out {tally['']} that the rest do not bear out")
+    if tested := on_learning_thread(expectation, engine, box.model):
+        box.say(logging.INFO, tested)
 
 
 def _borrow_spam(box: Mailbox) -> None:
