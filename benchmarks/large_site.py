@@ -11,8 +11,8 @@ from benchmarks.layer_costs import cpu_seconds, engine_in, layer_of
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import Extract, extract
+from mailfilter.status.attention import suspect_logins
 from mailfilter.status.comparison import compare
-from mailfilter.status.stolen_logins import suspect_logins
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.teach.door import record, teach
 from mailfilter.teach.user_actions import Act, Deed

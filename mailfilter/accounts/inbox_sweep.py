@@ -18,10 +18,10 @@ from mailfilter.lesson import INBOX
 from mailfilter.login.session import connect
 from mailfilter.service import Context
 from mailfilter.store.history import Entry
-from mailfilter.store.mailbox import MoveRequest, MoveRequests
 from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import Messages
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 
 FIRST_START_SECONDS = 120.0
 

@@ -11,7 +11,7 @@ from mailfilter.config.account import Account
 from mailfilter.errors import ConfigError, MailfilterError
 from mailfilter.imap.failures import ImapError, LoginRefused, Throttled
 from mailfilter.service import Context
-from mailfilter.store.mailbox import MoveRequests
+from mailfilter.store.mailbox.requests import MoveRequests
 
 AT_ONCE = 8
 PATIENCE_SECONDS = 20.0  # For a daemon to make some progress with the requests.

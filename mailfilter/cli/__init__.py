@@ -46,7 +46,7 @@ COMMANDS = {
     "demo": "watch the filter work on a built-in mail server",
     "completion": "print a shell completion script",
 }
-ALIASES = {"held": "questions"}
+ALIASES = {"held": "questions", "block": "allow"}  # These share a module.
 SHARED_OPTIONS = {  # Before the command, or after it.
     "--config": ("FILE", "the config file"),
     "--state-dir": ("DIR", "the folder that holds what was learned"),

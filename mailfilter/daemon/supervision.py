@@ -22,7 +22,7 @@ def configured_services(context: Context) -> list[Service]:
         "mta.smtp": config.smtp or config.lmtp,
         "mta.milter": config.milter,
         "mta.spamd": config.spamd,
-        "web": config.web,
+        "web.server": config.web,
         "mta.maildirs": config.transit.has_maildirs,
         "mta.drags": config.transit.drag_spool,
     }

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mailfilter.config.store import StoreSettings
+from mailfilter.demo.imap_server import imap_server
 from mailfilter.demo.installation import Installation
 from mailfilter.demo.mail_client import Letter, MailClient
-from mailfilter.demo.server import imap_server
 from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract

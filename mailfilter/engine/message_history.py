@@ -8,7 +8,8 @@ from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.extract import Extract
 from mailfilter.store import Store
 from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry, first_extract
-from mailfilter.store.mailbox import JUNK, sort_targets
+from mailfilter.store.mailbox import sort_targets
+from mailfilter.store.mailbox.messages import JUNK
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
 
 _INTO_JUNK = AS_SPAM | {Action.REPORTED, Action.POSSIBLY_GOOD, Action.IN_JUNK}

@@ -24,8 +24,7 @@ from imapclient.response_parser import parse_fetch_response, parse_response
 from mailfilter import __version__
 from mailfilter.config.login import Login
 from mailfilter.imap.failures import ImapError, Refused, Unavailable, login_refusal, refusal, text_of, translating
-from mailfilter.imap.folder_names import decode_name, encode_name, with_name_quoted
-from mailfilter.imap.framing import Reader, uid_sets, uids_in
+from mailfilter.imap.framing import Reader, decode_name, encode_name, uid_sets, uids_in, with_name_quoted
 
 # RFC 9051, appendix E. A server need not name them.
 _PART_OF_REV2 = frozenset({"IDLE", "MOVE", "NAMESPACE", "SPECIAL-USE", "UIDPLUS"})

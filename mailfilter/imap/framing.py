@@ -1,13 +1,21 @@
-"""The bytes under an IMAP connection: bounded reading, and sets of UIDs."""
+"""The bytes under an IMAP connection: bounded reading, sets of UIDs, and the spelling of folder names."""
 
+import re
 import socket
 import ssl
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from imapclient import imap_utf7
 
 MAX_UIDS = 5_000_000
 MAX_RESPONSE_BYTES = 64 << 20  # Of one line or literal. A list of MAX_UIDS fits.
 MAX_RANGES = 300  # RFC 7162, 4 asks for command lines under 8 kB.
+
+# imapclient's lexer wants a "]" for each "[", which a folder's name need not have.
+_BARE_NAME = re.compile(rb'(?<= )[^ "]*\[[^ "]*\Z')
 
 
 class Reader:
@@ -63,3 +71,22 @@ def uids_in(uid_set: str) -> list[int]:
     if sum(map(len, ranges)) > MAX_UIDS:
         raise ValueError(f"it names over {MAX_UIDS:,} messages")
     return [uid for each in ranges for uid in each]
+
+
+def decode_name(wire_name: bytes, is_utf8: bool) -> str:
+    if wire_name.upper() == b"INBOX":
+        return "INBOX"
+    with suppress(UnicodeError):  # Some servers send UTF-8 unasked, or a bare "&". It is sent back as it came.
+        if not is_utf8 and imap_utf7.encode(name := str(imap_utf7.decode(wire_name))) == wire_name:
+            return name
+    return wire_name.decode(errors="replace")
+
+
+def encode_name(name: str, is_utf8: bool) -> bytes:
+    """In modified UTF-7 (RFC 3501, 5.1.3), or in UTF-8 for the newest servers."""
+    return name.encode() if is_utf8 else bytes(imap_utf7.encode(name))
+
+
+def with_name_quoted(line: Any) -> Any:
+    """Of a LIST response."""
+    return _BARE_NAME.sub(rb'"\g<0>"', line) if isinstance(line, bytes) else line

@@ -11,13 +11,17 @@ from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_account, policy_of_account
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import Label
-from mailfilter.status.losses import loss_notices
+from mailfilter.status.attention import (
+    Asked,
+    loss_notices,
+    messages_of,
+    question_text,
+    stolen_login_notices,
+    swing_notices,
+)
 from mailfilter.status.outcomes import move_notices
-from mailfilter.status.questions import Asked, messages_of, wording
 from mailfilter.status.results import FEW, Counts, Record, Results, expectation
-from mailfilter.status.stolen_logins import stolen_login_notices
 from mailfilter.status.stoppages import Condition, DaemonState, condition, stoppages
-from mailfilter.status.swings import swing_notices
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store import Store
 from mailfilter.store.history import TALLY_DAYS
@@ -110,7 +114,7 @@ def read_status(store: Store, config: Config, daemon: DaemonState, account: str 
         *_surge_notices(store, [*accounts, *listeners]),
         *lesson_notices(status, config),
         *(notice for name in sorted(names & (own_logs or names)) for notice in swing_notices(store, name)),
-        *(f"{wording(question)} See `mailfilter questions`." for question in questions),
+        *(f"{question_text(question)} See `mailfilter questions`." for question in questions),
     ]
     return status
 

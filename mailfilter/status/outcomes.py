@@ -7,8 +7,8 @@ from mailfilter.lesson import INBOX, Label
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.history import Action
-from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
-from mailfilter.store.mailbox.requests import State
+from mailfilter.store.mailbox.messages import JUNK
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests, State
 from mailfilter.store.mailbox.whereabouts import Whereabouts
 
 FAILURE_SECONDS = 86400  # For so long a failed move needs attention.

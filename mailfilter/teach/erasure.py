@@ -10,8 +10,7 @@ from mailfilter.lesson import Origin
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer, model_in, split_name
 from mailfilter.store.lessons.queries import logs_taught_by, sent_by, taught_by
-from mailfilter.store.mailbox import erase_account, message_keys
-from mailfilter.store.mailbox.enrolments import enrolments
+from mailfilter.store.mailbox import enrolments, erase_account, message_keys
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import changing

@@ -15,9 +15,11 @@ from mailfilter.lesson import INBOX, Label
 from mailfilter.store import Store
 from mailfilter.store.history import AS_SPAM, ON_PAGE, Action, Entry
 from mailfilter.store.lessons.queries import search_lessons
-from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests, sort_targets
+from mailfilter.store.mailbox import sort_targets
 from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.intents import pack_entry
+from mailfilter.store.mailbox.messages import JUNK
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.store.searching import Search
 from mailfilter.teach.door import take_back, teaching
 from mailfilter.teach.user_actions import Act, Deed

@@ -12,9 +12,9 @@ from mailfilter.store import Store
 from mailfilter.store.clock import DAY
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.lessons.queries import Taught, doubted_lessons
-from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
 from mailfilter.store.mailbox.intents import pack_entry
-from mailfilter.store.mailbox.messages import Messages
+from mailfilter.store.mailbox.messages import JUNK, Messages
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.teach.audit import FEW, occasions
 from mailfilter.teach.door import believe, take_back
 

@@ -11,7 +11,7 @@ from mailfilter.status.listing import effect_of, question_on
 from mailfilter.status.outcomes import folder_name, unfulfilled_moves
 from mailfilter.status.wording import counted
 from mailfilter.store.history import Entry
-from mailfilter.store.mailbox import MoveRequests
+from mailfilter.store.mailbox.requests import MoveRequests
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
 from mailfilter.teach.questions import ANSWERS

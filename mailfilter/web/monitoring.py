@@ -13,8 +13,8 @@ from mailfilter.engine import DEFAULT_MODEL
 from mailfilter.errors import StoreError
 from mailfilter.lesson import Label
 from mailfilter.service import Context
+from mailfilter.status.attention import suspect_logins
 from mailfilter.status.health import account_statuses
-from mailfilter.status.stolen_logins import suspect_logins
 from mailfilter.status.stoppages import stoppages
 from mailfilter.store.history import Action
 from mailfilter.web.handlers import StoreThread

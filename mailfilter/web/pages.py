@@ -12,11 +12,11 @@ from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import StoreError, UsageError
 from mailfilter.judge.lists import is_one_address, tidy
 from mailfilter.mail.unsubscribing import unsubscribe_link
+from mailfilter.status.attention import messages_of, question_text
 from mailfilter.status.comparison import DAYS, compare
 from mailfilter.status.health import add_expectation, read_status
 from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.outcomes import unfulfilled_moves, where
-from mailfilter.status.questions import messages_of, wording
 from mailfilter.status.reasons import reasons
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
@@ -127,7 +127,7 @@ def message(visit: Visit, view: View) -> dict[str, Any]:
 
 def questions(visit: Visit, view: View) -> dict[str, Any]:
     asked = visit.questions(view.account)[:LIST_ROWS]
-    return {"questions": [(each, wording(each), messages_of(visit.store, each, LIST_ROWS)) for each in asked]}
+    return {"questions": [(each, question_text(each), messages_of(visit.store, each, LIST_ROWS)) for each in asked]}
 
 
 def senders(visit: Visit, view: View) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 
 from mailfilter.config.web import WebSettings
 from mailfilter.errors import StoreError, UsageError
-from mailfilter.service import Context
+from mailfilter.service import Context, Service
 from mailfilter.web.access import PLACE, Gate
 from mailfilter.web.buttons import BUTTONS
 from mailfilter.web.handlers import Handlers, StoreThread
@@ -30,6 +30,10 @@ _HEADERS = {
 }
 
 logger = logging.getLogger(__name__)
+
+
+def services(context: Context) -> list[Service]:
+    return [WebServer(context, context.config.web)] if context.config.web else []
 
 
 class WebServer:

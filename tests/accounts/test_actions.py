@@ -8,7 +8,8 @@ import pytest
 
 from mailfilter.accounts.single_pass import carry_out_requests
 from mailfilter.mail.extract import extract
-from mailfilter.store.mailbox import JUNK, MoveRequest, MoveRequests
+from mailfilter.store.mailbox.messages import JUNK
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from tests.mailbag import ham, spam
 from tests.servers.dovecot import SEEN
 from tests.servers.quirks import Quirks, quirk_proxy

@@ -2,7 +2,8 @@ import time
 from urllib.request import urlopen
 
 from mailfilter.lesson import Label
-from mailfilter.status.stolen_logins import DAY, MUCH_SPAM, suspect_logins
+from mailfilter.status.attention import MUCH_SPAM, suspect_logins
+from mailfilter.store.clock import DAY
 from mailfilter.store.history import Entry
 from mailfilter.store.searching import Search
 from tests.mailbag import ham, spam

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from mailfilter.mail.extract import extract
-from mailfilter.store.mailbox import MoveRequests
+from mailfilter.store.mailbox.requests import MoveRequests
 from tests.mailbag import compose, ham, spam
 from tests.servers.daemon import daemon, write_config
 from tests.servers.dovecot import dovecot

@@ -13,7 +13,7 @@ from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.backup.exporting import write_backup
 from mailfilter.store.backup.file_format import carried_tables, pages
-from mailfilter.store.mailbox import MoveRequest, MoveRequests
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.teach.door import record
 from mailfilter.teach.erasure import forget
 from tests.mailbag import first_lessons, ham, spam

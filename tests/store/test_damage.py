@@ -20,7 +20,7 @@ from mailfilter.errors import StoreError
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
-from mailfilter.status.losses import loss_notices
+from mailfilter.status.attention import loss_notices
 from mailfilter.store import open_store, schema
 from mailfilter.store.layer_names import layer_name
 from mailfilter.store.sender_lists import ListedSender, SenderLists

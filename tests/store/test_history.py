@@ -11,8 +11,7 @@ from mailfilter.lesson import Label
 from mailfilter.login.oauth import token_path
 from mailfilter.mail.extract import extract
 from mailfilter.private_files import write_private
-from mailfilter.store.mailbox import MoveRequest, MoveRequests
-from mailfilter.store.mailbox.requests import OPEN
+from mailfilter.store.mailbox.requests import OPEN, MoveRequest, MoveRequests
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham, spam

@@ -1,5 +1,5 @@
-from mailfilter.store.mailbox import MoveRequest, MoveRequests
 from mailfilter.store.mailbox.intents import pack_entry, unpack_entry
+from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.store.renaming import rename_accounts
 from mailfilter.teach.door import record
 from tests.mailbag import spam

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from mailfilter.config import load_config
 from mailfilter.daemon.ports import Ports
 from mailfilter.service import Context
-from mailfilter.web import services
+from mailfilter.web.server import services
 from tests.records import account
 from tests.servers.ports import free_port
 

@@ -16,9 +16,9 @@ from playwright.sync_api import expect
 
 from mailfilter.store.history import Action
 from mailfilter.store.layer_names import layer_name
-from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.messages import Messages, Place
+from mailfilter.store.mailbox.requests import MoveRequests
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens

@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from mailfilter.store.mailbox import MoveRequests
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.intents import unpack_entry
+from mailfilter.store.mailbox.requests import MoveRequests
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import record

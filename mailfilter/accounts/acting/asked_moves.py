@@ -5,8 +5,7 @@ import logging
 from mailfilter.accounts.acting.moves import Mover
 from mailfilter.accounts.sync.mailbox import BATCH, Mailbox
 from mailfilter.lesson import INBOX
-from mailfilter.store.mailbox import JUNK
-from mailfilter.store.mailbox.messages import Hand, Known, Place
+from mailfilter.store.mailbox.messages import JUNK, Hand, Known, Place
 from mailfilter.store.mailbox.requests import GONE, PLACED, MoveRequest, State
 from mailfilter.store.searching import SHORT_KEY
 

@@ -8,7 +8,7 @@ from mailfilter.imap.connection import ListedFolder
 from mailfilter.lesson import INBOX
 from mailfilter.mail.folder_roles import Role as Role
 from mailfilter.mail.folder_roles import folded, role_of_name
-from mailfilter.store.mailbox import JUNK
+from mailfilter.store.mailbox.messages import JUNK
 
 # RFC 6154, and the XLIST names before it.
 _ATTRIBUTES = {

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from mailfilter.accounts.sync.complaints import Complaints
 from mailfilter.accounts.sync.fetching import HEADER_BYTES, Download, Fetcher, Glance
 from mailfilter.accounts.sync.layout import Layout, Role
 from mailfilter.config.account import Account
@@ -29,16 +28,49 @@ from mailfilter.service import Context
 from mailfilter.status.wording import log_line
 from mailfilter.store.clock import DAY
 from mailfilter.store.history import Entry
-from mailfilter.store.mailbox import MoveRequests
-from mailfilter.store.mailbox.enrolments import Enrolment, enrol
+from mailfilter.store.mailbox import Enrolment, enrol
 from mailfilter.store.mailbox.folders import Folder, Folders
 from mailfilter.store.mailbox.intents import Intents
 from mailfilter.store.mailbox.messages import Messages, Place
+from mailfilter.store.mailbox.requests import MoveRequests
 
 BATCH = 250  # Messages in one step of any work.
 DELETED = "\\deleted"
 
+_FOLDER = "folder "
+
 logger = logging.getLogger(__name__)
+
+
+class Complaints:
+    """What needs attention in an account although its scans go on."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._by_subject: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return "; ".join(self._by_subject.values())
+
+    def set(self, subject: str, complaint: str = "") -> None:
+        """An empty complaint withdraws the one before."""
+        if not complaint:
+            self._by_subject.pop(subject, None)
+        elif self._by_subject.get(subject) != complaint:
+            self._by_subject[subject] = complaint
+            self._warn(complaint)
+
+    def set_unreadable(self, name: str, why: str = "") -> None:
+        self.set(_FOLDER + name, why and f"cannot read the folder {name!r}: {why}")
+
+    @property
+    def stop_work(self) -> bool:
+        """Whether mail stays where it should not, or some of the user's moves go unseen."""
+        return bool(self.unreadable or self._by_subject.keys() & {"moving", "tagging"})
+
+    @property
+    def unreadable(self) -> frozenset[str]:
+        return frozenset(subject.removeprefix(_FOLDER) for subject in self._by_subject if subject.startswith(_FOLDER))
 
 
 class Interrupted(Exception):

@@ -31,8 +31,8 @@ from mailfilter.mail.printable import printable
 from mailfilter.mta import smtp
 from mailfilter.mta.maildirs import watched
 from mailfilter.mta.sockets import listening_on
+from mailfilter.status.attention import loss_notices
 from mailfilter.status.health import lesson_notices, read_status
-from mailfilter.status.losses import loss_notices
 from mailfilter.status.stoppages import NOT_RUNNING, DaemonState, stoppages
 from mailfilter.status.wording import counted
 from mailfilter.store.mailbox.folders import Folders

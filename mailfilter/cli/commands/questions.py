@@ -9,7 +9,7 @@ from mailfilter.cli.environment import config_path, model_name, open_engine, rea
 from mailfilter.errors import UsageError
 from mailfilter.mail.printable import printable
 from mailfilter.service import Context
-from mailfilter.status.questions import messages_of, wording
+from mailfilter.status.attention import messages_of, question_text
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.layer_names import model_in
@@ -58,7 +58,7 @@ def _show(store: Store, questions: list[Question], as_json: bool) -> None:
         times = {each.key: each.teaching.taught_at for each in question.lessons}
         who = {"model": model_in(question.model), "teacher": question.teacher, "kind": question.kind}
         if not as_json:
-            print(printable(wording(question)))
+            print(printable(question_text(question)))
         for mail in messages_of(store, question):
             line = printable(f"  {mail.key[:SHORT_KEY]}  {mail.sender}: {mail.subject[:100]}")
             print(json.dumps({"at": times[mail.key], **who, **msgspec.structs.asdict(mail)}) if as_json else line)

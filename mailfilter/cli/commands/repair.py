@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from mailfilter.cli.environment import open_state, read_config, state_dir
 from mailfilter.errors import UsageError
 from mailfilter.mail.printable import printable
-from mailfilter.status.losses import loss_notices
+from mailfilter.status.attention import loss_notices
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.backups import Backups

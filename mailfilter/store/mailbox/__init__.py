@@ -1,27 +1,45 @@
 """What is known of each IMAP account: its folders, its messages, and the moves that are asked for or under way."""
 
+from typing import NamedTuple
+
 from mailfilter.store.database import Database
 from mailfilter.store.mailbox import folders, intents, messages, requests
-from mailfilter.store.mailbox.folders import Folders
-from mailfilter.store.mailbox.messages import JUNK
-from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
-
-__all__ = [
-    "JUNK",
-    "TABLES",
-    "MoveRequest",
-    "MoveRequests",
-    "erase_account",
-    "message_keys",
-    "sort_targets",
-]
 
 TABLES = folders.TABLES + messages.TABLES + intents.TABLES + requests.TABLES
 
 
+class Enrolment(NamedTuple):
+    """Which mailbox an account's state is of, and which model has learned from it."""
+
+    account: str
+    login: str
+    host: str  # Empty until the account has run under a release that notes it.
+    model: str
+
+
+def enrolments(database: Database) -> list[Enrolment]:
+    return [Enrolment(*row) for row in database.query("SELECT account, login, host, model FROM imap_accounts")]
+
+
+def enrol(database: Database, now: Enrolment) -> None:
+    """Another login or another model calls for a first start, which still knows the filter's own moves."""
+    with database.transaction():
+        sql = "SELECT login, model FROM imap_accounts WHERE account = ?"
+        for login, model in database.query(sql, [now.account]):
+            if login.lower() != now.login.lower():  # Its UIDs may be those of another mailbox.
+                erase_account(database, now.account, keep="messages")
+            elif model not in ("", now.model):
+                database.query("UPDATE imap_folders SET studied = 0 WHERE account = ?", [now.account])
+        database.query(
+            "INSERT INTO imap_accounts (account, login, host, model, digest_at, pruned_at) VALUES (?, ?, ?, ?, 0, 0) "
+            "ON CONFLICT (account) DO UPDATE SET host = excluded.host, model = excluded.model",
+            now,
+        )
+
+
 def sort_targets(database: Database, account: str) -> list[str]:
     """The folders that the account sorts into, as of its last scan."""
-    return sorted(name for name, folder in Folders(database, account).all().items() if folder.is_target)
+    return sorted(name for name, folder in folders.Folders(database, account).all().items() if folder.is_target)
 
 
 def message_keys(database: Database, account: str) -> list[str]:
