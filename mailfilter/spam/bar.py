@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 AT_BAR = math.log(0.99 / 0.01)
 HARDEST = 4  # Good senders.
-FOLLOWING = 0.35  # How far the bar follows them, and twice that above 0. In full, wrong labels would lift it too far.
+FOLLOWING = 0.4  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
-GROWN_BAR = 0.5  # The more kinds of spam there are, the likelier that new good mail resembles one.
+GROWN_BAR = 0.54  # The more kinds of spam there are, the likelier that new good mail resembles one.
 HALF_GROWN = 100  # Spam lessons.
 FACTS_SHARE = 0.17  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
 FACTS_BOUND = 6.0  # In log-likelihood. A stranger can arrange nearly all of them.
@@ -53,7 +53,7 @@ class Age(NamedTuple):
         """From the margins of good senders, each scored as a stranger and less its caution."""
         hardest = fmean(sorted(held_out_ham)[-HARDEST:] or [0])
         room = 100 / (self.ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
-        return max(LOWEST, FOLLOWING * (hardest + max(0, hardest)) + room + GROWN_BAR * (1 - self.youth))
+        return max(LOWEST, FOLLOWING * hardest + room + GROWN_BAR * (1 - self.youth))
 
     @property
     def slope(self) -> float:

@@ -37,14 +37,15 @@ class Holdout:
     def state(self) -> dict[str, Any]:
         return self._groups
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[Change], weights: Weights) -> None:
+        """After the weights have learned them. Once there is enough good mail, only what was hard to tell is added."""
         for _, lesson, taken_back in changes:
             name, mail = _group_of(lesson), lesson.extract
             group, site = self._groups[name], site_of_address(mail.sender) or mail.key
             if site in group:
                 if taken_back and group[site].key == mail.key:
                     del group[site]
-            elif not taken_back:
+            elif not taken_back and (name == "spam" or len(group) < SIZES[name] or weights.was_near_miss(mail.key)):
                 group[site] = mail
                 if len(group) > SIZES[name]:
                     del group[next(islice(group, OLDEST_KEPT, None))]

@@ -107,5 +107,5 @@ class SpamModel:
 
     def _learn_waiting(self) -> None:
         self._weights.apply(self._waiting)
-        self._holdout.apply(self._waiting)
+        self._holdout.apply(self._waiting, self._weights)
         self._waiting = []

@@ -95,6 +95,9 @@ class Weights:
         cells, balance = self._cells(slots), _balance(self.lessons)
         return cells["ham"] / np.float32(balance), cells["spam"] * np.float32(balance)
 
+    def was_near_miss(self, key: str) -> bool:
+        return key in self._steps
+
     def is_rare_in_ham(self, slots: Slots) -> NDArray[np.bool_]:
         return self._cells(slots)["ham"] <= RARE * self.lessons[0]
 
