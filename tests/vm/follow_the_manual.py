@@ -70,7 +70,8 @@ class Server:
         """Once the daemon has taken all drags."""
         self.wait_until('[ -z "$(ls /var/spool/mailfilter 2>/dev/null)" ]')
         entries = map(json.loads, self.root(f"mailfilter history --json --for {user}", is_quiet=True).splitlines())
-        return sorted(entry["reason"] for entry in entries if entry["reason"] in ("reported", "rescued"))
+        reasons = (entry["reason"].removeprefix("doubted-") for entry in entries)
+        return sorted(reason for reason in reasons if reason in ("reported", "rescued"))
 
 
 @pytest.fixture(scope="module")
