@@ -2,9 +2,9 @@
 
 import asyncio
 import socket
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from mailfilter.config import Config
 from mailfilter.engine import Engine
@@ -26,16 +26,18 @@ class Context:
         return self.engine.store
 
 
-class Service(Protocol):
-    """A package offers these through `services(context) -> list[Service]`."""
+class Service(ABC):
+    """A module offers these through `services(context) -> list[Service]`."""
 
     name: str
 
-    async def start(self) -> None:
+    async def start(self) -> None:  # noqa: B027
         """Bind sockets and load what is needed. Raises MailfilterError if the service cannot run."""
 
+    @abstractmethod
     async def serve(self, stopping: asyncio.Event) -> None:
         """Work, recovering from faults, until `stopping` is set. Then finish what is in flight and return."""
 
     def is_stuck(self) -> bool:
         """Whether it has stopped making progress, so that only a restart can help. Backing off is not stuck."""
+        return False

@@ -23,7 +23,7 @@ def services(context: Context) -> list[Service]:
     return [Watchers(context)]
 
 
-class Watchers:
+class Watchers(Service):
     name = "imap"
 
     def __init__(self, context: Context) -> None:

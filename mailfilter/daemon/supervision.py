@@ -23,7 +23,7 @@ def configured_services(context: Context) -> list[Service]:
         "mta.milter": config.milter,
         "mta.spamd": config.spamd,
         "web.server": config.web,
-        "mta.maildirs": config.transit.has_maildirs,
+        "mta.maildirs.feedback": config.transit.has_maildirs,
         "mta.drags": config.transit.drag_spool,
     }
     packages = [import_module(f"mailfilter.{name}") for name, section in wanted.items() if section]

@@ -15,8 +15,7 @@ from typing import NamedTuple
 from mailfilter.errors import InputError
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
-from mailfilter.mail.sources import Files, chunks, read_message_file
-from mailfilter.mail.takeout import was_in_gmails_spam
+from mailfilter.mail.sources import Files, chunks, read_message_file, was_in_gmails_spam
 from mailfilter.store.packing import pack_extract, unpack_extract
 
 SPAM_LABELS = frozenset({Label.HAM.value, Label.SPAM.value})

@@ -10,10 +10,9 @@ from mailfilter.mail.body import Body, read_body, read_documents
 from mailfilter.mail.decoding import decode_field, is_encoded
 from mailfilter.mail.fields import Fields, read_fields
 from mailfilter.mail.letters import plain_letters
-from mailfilter.mail.message_key import KEY_BYTES, message_key
+from mailfilter.mail.message_key import KEY_BYTES, message_key, untagged
 from mailfilter.mail.sites import NAMED_SITE
 from mailfilter.mail.structure import outline
-from mailfilter.mail.subject_tags import untagged
 
 READ_BYTES = 32 << 20  # Nothing past this is looked at.
 MAX_TEXT = 2000

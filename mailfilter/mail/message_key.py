@@ -10,7 +10,6 @@ from webencodings import LABELS
 from xxhash import xxh3_128_hexdigest
 
 from mailfilter.mail.decoding import decode_as
-from mailfilter.mail.subject_tags import untagged
 
 KEY_FIELDS = {b"message-id": 200, b"date": 200, b"from": 200, b"to": 600, b"subject": 400}  # And how much of each.
 KEY_BYTES = 512 * 1024  # A header that is longer counts only so far.
@@ -30,6 +29,17 @@ _Q_ESCAPE = re.compile(rb"=(?:([0-9a-fA-F]{2}|$)|..?)")
 _OPENS, _CLOSES, _FOLDED = "\ud800\ud801\ud802"  # They mark decoded words and folds, since no text can hold them.
 _BETWEEN_WORDS = re.compile(rf"{_CLOSES}\s*+(?:{_FOLDED}(?:(?==\?)|{_OPENS})|{_OPENS}|\Z)")
 _UNMARKED = str.maketrans(_FOLDED, " ", _OPENS + _CLOSES)
+
+_VERDICT = (
+    r"(?:(?:possibl[ey]|probabl[ey]|potential|suspected|likely)[ _-])?"
+    r"(?:spam(?:verdacht)?|junk|bulk|phishing|垃圾[邮郵]件|迷惑メール|спам)"
+)
+_TAG = re.compile(rf"[\[*{{(<【]++ ?{_VERDICT}[\d .?!/:=%()-]*[\]*}})>】]++\s*|^\s*{_VERDICT}:\s*", re.I)
+
+
+def untagged(subject: str) -> str:
+    """The tags that filters put in a subject are no evidence, and no part of a key."""
+    return _TAG.sub("", subject)
 
 
 def body_offset(message: bytes) -> int:

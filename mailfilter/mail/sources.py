@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from mailfilter.errors import InputError
-from mailfilter.mail.extract import READ_BYTES
+from mailfilter.mail.extract import READ_BYTES, Extract
+from mailfilter.mail.folder_roles import Role, role_of_name
 
 CHUNK_BYTES = 1024 * 1024
 CHUNK_FILES = 200
@@ -59,6 +60,8 @@ _BOOKKEEPING = re.compile(
     re.I,
 )
 _TRASHED = re.compile(r"[:;!]2,[A-S]*T[U-Za-z]*$")
+
+_TAKEOUT_FIELDS = (b"X-GM-THRID:", b"X-Gmail-Labels:")  # They stand above any that the sender wrote.
 
 
 class Files(NamedTuple):
@@ -323,3 +326,11 @@ def _plain_stream_chunks(path: str, stream: IO[bytes], takes_bare_text: bool) ->
         elif len(pending) > _USEFUL_BYTES:
             pending = pending[:_USEFUL_BYTES] + pending[-SNIFF_BYTES:]
     yield Streamed(path, _split_mbox(pending), len(pending))
+
+
+def was_in_gmails_spam(mail: Extract) -> bool:
+    """Google Takeout's "All mail" file has the spam in it too, and people give it as their good mail."""
+    if not mail.raw_header.startswith(_TAKEOUT_FIELDS):
+        return False
+    labels = "".join(mail.fields("X-Gmail-Labels")[:1]).split(",")  # In the user's language.
+    return any(role_of_name(label.strip())[1] is Role.JUNK for label in labels)

@@ -55,7 +55,7 @@ def services(context: Context) -> list[Service]:
     return [DragSpool(context, spool)] if spool and not context.dry_run else []
 
 
-class DragSpool:
+class DragSpool(Service):
     name = "drags"
 
     def __init__(self, context: Context, folder: Path) -> None:
@@ -63,10 +63,8 @@ class DragSpool:
         self._folder = folder
         self._problems = context.store.problems
 
-    async def start(self) -> None:
-        """A spool that cannot be read is reported, and keeps no listener from starting."""
-
     async def serve(self, stopping: asyncio.Event) -> None:
+        """A spool that cannot be read is reported, and keeps no listener from starting."""
         pause = 0.0
         while not await is_set_within(stopping, pause):
             try:
@@ -75,9 +73,6 @@ class DragSpool:
             except (OSError, StoreError) as error:
                 self._problems.report(WORK, error)
                 pause = RETRY_SECONDS
-
-    def is_stuck(self) -> bool:
-        return False
 
     def _learn_batch(self) -> int:
         """A name starts with the time of the drag. A file goes once its lesson is stored, and a repeat is harmless."""

@@ -8,9 +8,9 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
+from mailfilter.backoff import is_set_within
 from mailfilter.errors import StoreError
 from mailfilter.judge import Verdict
 from mailfilter.mta.decision import Decision
@@ -49,9 +49,7 @@ class HistoryWriter:
     async def write_until(self, done: asyncio.Event) -> None:
         is_last = False
         while not is_last:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(done.wait(), WRITE_SECONDS)
-            is_last = done.is_set()
+            is_last = await is_set_within(done, WRITE_SECONDS)
             self._log()
             await self._write(self._entries, self._engine.store.history.record, "recording history")
             await self._write(self._sent, self._teach, "learning whom users write to")

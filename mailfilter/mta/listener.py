@@ -13,7 +13,7 @@ from contextlib import suppress
 from mailfilter.mta.connections import Server
 from mailfilter.mta.sockets import Clients
 from mailfilter.mta.worker import Assignment, Worker
-from mailfilter.service import Context
+from mailfilter.service import Context, Service
 
 MAX_DEFAULT_WORKERS = 4  # Each holds the models, and four already outrun an MTA.
 WORKER_START_SECONDS = 5.0
@@ -22,7 +22,9 @@ ACCEPT_PAUSE = 0.5
 logger = logging.getLogger(__name__)
 
 
-class Listener:
+class Listener(Service):
+    """It is never stuck by itself: all that it does runs on the event loop, which the daemon watches."""
+
     def __init__(self, context: Context, protocol: type[Server]) -> None:
         self.name = protocol.name
         self._context = context
@@ -53,9 +55,6 @@ class Listener:
                 await self._accept_until(stopping)
         finally:
             await asyncio.gather(*(worker.ended for worker in self._workers))
-
-    def is_stuck(self) -> bool:
-        return False  # All that it does runs on the event loop, which the daemon watches.
 
     def stop_accepting(self) -> None:
         """Leave new clients to a successor, and go on serving the present ones."""

@@ -36,7 +36,7 @@ def services(context: Context) -> list[Service]:
     return [WebServer(context, context.config.web)] if context.config.web else []
 
 
-class WebServer:
+class WebServer(Service):
     name = "web"
 
     def __init__(self, context: Context, settings: WebSettings) -> None:
@@ -54,9 +54,6 @@ class WebServer:
             await stopping.wait()
         finally:
             await self._runner.cleanup()
-
-    def is_stuck(self) -> bool:
-        return False
 
     def _application(self) -> web.Application:
         thread = StoreThread()

@@ -20,7 +20,6 @@ from mailfilter.accounts.sync.arrivals import (
     awaited_after,
     is_handled,
     meaning_of,
-    stands_as_spam,
 )
 from mailfilter.accounts.sync.departures import lately_trashed, note_departures
 from mailfilter.accounts.sync.fetching import Glance
@@ -228,7 +227,7 @@ class Scanner:
     def _commit(self, name: str, encounters: Sequence[Encounter], emptied: Sequence[Place], last_uid: int) -> None:
         box, moves, entries, untagged = self._box, [], [], []
         for (glance, _, download), meaning, place, before, _ in encounters:
-            is_rescue = meaning is Meaning.MOVED and name != box.layout.junk and stands_as_spam(before)
+            is_rescue = meaning is Meaning.MOVED and name != box.layout.junk and before.stands_as_spam
             if is_rescue and self._has_keyword(glance):
                 untagged.append(place)
             if download and meaning is Meaning.MET_LATE:
@@ -276,10 +275,10 @@ class Scanner:
     def _deed(self, name: str, before: Known, extract: Extract, is_deliberate: bool) -> Deed:
         layout = self._box.layout
         if name == layout.junk:
-            return Deed(extract, Label.SPAM, Act.MOVED, None, stands_as_spam(before))
+            return Deed(extract, Label.SPAM, Act.MOVED, None, before.stands_as_spam)
         if name in layout.archives and before.folder in layout.targets:  # It was filed rightly, and is now done with.
             return Deed(extract, Label.HAM, Act.LEFT, before.folder)
-        was_spam = stands_as_spam(before) or (before.folder == layout.unsure and name not in layout.archives)
+        was_spam = before.stands_as_spam or (before.folder == layout.unsure and name not in layout.archives)
         # Clients rescue to the inbox whatever the mail is, so that says nothing of where it belongs.
         folder = name if self._box.account.sorts and not (was_spam and name == INBOX) else None
         return Deed(extract, Label.HAM, Act.MOVED if was_spam or is_deliberate else Act.PUT_AWAY, folder, was_spam)

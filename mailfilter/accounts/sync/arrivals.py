@@ -54,10 +54,6 @@ def is_handled(flags: frozenset[str]) -> bool:
     return is_read(flags) or is_vouched_for(flags)
 
 
-def stands_as_spam(known: Known) -> bool:
-    return known.folder == JUNK or known.hand == Hand.TAG
-
-
 def meaning_of(known: Known | None, arrival: Arrival, earlier: Earlier) -> Meaning:
     if known is None:
         return _of_stranger(arrival)

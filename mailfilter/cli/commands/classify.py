@@ -7,9 +7,9 @@ from functools import partial
 import msgspec
 
 from mailfilter.cli.environment import open_engine
+from mailfilter.cli.given_mail import Chunk, Keyed, Sources, extracts_in
 from mailfilter.cli.output import json_lines, progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.sources import Chunk, Keyed, Sources, extracts_in
 from mailfilter.cli.streams import complain
 from mailfilter.judge import Judgement, Policy, lessons_needed
 from mailfilter.judge.model import Model

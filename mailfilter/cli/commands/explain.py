@@ -10,8 +10,8 @@ import msgspec
 
 from mailfilter.cli.commands.classify import Line, say_what_is_needed
 from mailfilter.cli.environment import open_engine
+from mailfilter.cli.given_mail import Sources
 from mailfilter.cli.output import json_line
-from mailfilter.cli.sources import Sources
 from mailfilter.errors import InputError
 from mailfilter.mail.extract import extract
 from mailfilter.mail.printable import printable

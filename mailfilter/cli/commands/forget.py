@@ -4,9 +4,9 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import open_engine, state_dir
+from mailfilter.cli.given_mail import Chunk, Sources, extracts_in
 from mailfilter.cli.output import progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.sources import Chunk, Sources, extracts_in
 from mailfilter.cli.streams import complain
 from mailfilter.store.sqlite.backups import Backups
 from mailfilter.store.sqlite.set_aside import damaged_files

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.cli.environment import model_name, open_engine, read_config
+from mailfilter.cli.given_mail import Chunk, Sources, extracts_in
 from mailfilter.cli.output import progress
 from mailfilter.cli.parallel import map_in_order
-from mailfilter.cli.sources import Chunk, Sources, extracts_in
 from mailfilter.errors import InputError, UsageError
 from mailfilter.judge import lessons_needed
 from mailfilter.lesson import INBOX, Label
-from mailfilter.mail.takeout import was_in_gmails_spam
+from mailfilter.mail.sources import was_in_gmails_spam
 from mailfilter.status.wording import counted, more_lessons
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.teach.training import Trained, example, train

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mailfilter.cli.commands.history import as_entries, describe
 from mailfilter.cli.environment import config_path, open_engine, read_config, state_dir
+from mailfilter.cli.given_mail import is_key
 from mailfilter.cli.selection import selected_models, selection, selection_arguments
-from mailfilter.cli.sources import is_key
 from mailfilter.engine import Engine
 from mailfilter.errors import MailfilterError, UsageError
 from mailfilter.mail.extract import extract

@@ -8,21 +8,23 @@ import logging
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+from mailfilter.backoff import is_set_within
 from mailfilter.config import Config
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.lesson import Label
-from mailfilter.mail.extract import extract
+from mailfilter.mail.extract import Extract, extract
 from mailfilter.mail.folder_roles import Role
 from mailfilter.mail.headers import was_tagged_as_spam
 from mailfilter.mta.judging import log_in_transit
 from mailfilter.mta.maildirs import disk
-from mailfilter.mta.maildirs.moved_mail import destinations
 from mailfilter.mta.maildirs.watched import Listing, Maildir, Watch, configured, describe
+from mailfilter.service import Context, Service
 from mailfilter.status.wording import counted
 from mailfilter.store.maildirs import MaildirFiles
 from mailfilter.teach.door import teaching
@@ -32,6 +34,8 @@ POLL_SECONDS = 0.4
 RETRY_SECONDS = 5.0  # For what has failed, and to look for new users.
 BATCH = 200
 WORK = "learning from Maildirs"
+
+SLACK_SECONDS = 60  # A client may copy a message some time before it deletes the original.
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +47,11 @@ class NewFile(NamedTuple):
     was_moved: bool  # False for what was there when we first looked.
 
 
-class MaildirFeedback:
+def services(context: Context) -> list[Service]:
+    return [] if context.dry_run else [MaildirFeedback(context.engine, context.config)]
+
+
+class MaildirFeedback(Service):
     name = "maildirs"
 
     def __init__(self, engine: Engine, config: Config) -> None:
@@ -54,10 +62,8 @@ class MaildirFeedback:
         self._found_at: float | None = None
         self._faults: dict[object, OSError] = {}  # By what is left alone until the next retry.
 
-    async def start(self) -> None:
-        """What cannot be read is reported, and keeps no listener from starting."""
-
     async def serve(self, stopping: asyncio.Event) -> None:
+        """What cannot be read is reported, and keeps no listener from starting."""
         problems, retried_at = self._engine.store.problems, -math.inf
         while not stopping.is_set():
             pause = POLL_SECONDS
@@ -74,11 +80,7 @@ class MaildirFeedback:
                     problems.report(WORK, describe([*self._faults.values()]))
                 else:
                     problems.clear(WORK)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), pause)
-
-    def is_stuck(self) -> bool:
-        return False
+            await is_set_within(stopping, pause)
 
     def _find_maildirs(self) -> None:
         maildirs, faults = configured(self._config.transit)
@@ -145,7 +147,7 @@ class MaildirFeedback:
         # Before the first look, all that is sure is that it moved after it was delivered.
         since = listing.since or min(map(disk.made_at, gone))
         try:
-            found = [] if maildir.role is Role.KEPT else list(destinations(maildir.path, set(gone.values()), since))
+            found = [] if maildir.role is Role.KEPT else list(_destinations(maildir.path, set(gone.values()), since))
         except OSError as error:
             self._faults[maildir] = error
             return
@@ -178,3 +180,27 @@ def _arrival(message: bytes, role: Role, was_moved: bool) -> Deed:
     if role is Role.KEPT:
         return Deed(extract(message), Label.HAM, Act.SORTED, was_spam=is_tagged or None)
     return Deed(extract(message), Label.SPAM, Act.FOLLOWED_TAG if is_tagged else Act.MOVED if was_moved else Act.SORTED)
+
+
+class Destination(NamedTuple):
+    folder: Path
+    role: Role
+    name: str
+    mail: Extract
+
+
+def _destinations(source: Path, keys: Collection[str], since: float) -> Iterator[Destination]:
+    """Where mail went that was in Junk or Trash at `since`. Reads only what has changed after that. Raises OSError."""
+    since -= SLACK_SECONDS
+    folders = disk.folders(source.parent)
+    has_trash = Role.TRASH in folders.values()
+    for folder, role in folders.items():
+        if folder == source or role not in (Role.INBOX, Role.KEPT, Role.TRASH):
+            continue
+        if max(disk.changed_at(folder)) >= since:
+            for name, file in disk.files(folder).items():
+                if role is Role.KEPT and not (has_trash and "S" in disk.flags(file)):
+                    continue  # The folder may be a Trash under a name that we do not know.
+                message = disk.read(file, if_changed_since=since)
+                if message is not None and (mail := extract(message)).key in keys:
+                    yield Destination(folder, role, name, mail)

@@ -27,7 +27,6 @@ SQLITE_START = b"SQLite format 3"
 
 
 class Imported(NamedTuple):
-    models: list[str]
     lessons: int
     left_out: set[str]  # The parts of which this store has its own.
 
@@ -60,7 +59,7 @@ def copy_backup(store: Store, backup: Database, *, replace: bool, is_watched: bo
                 for rows in pages(backup, table):
                     database.execute_many(table.insert, rows)
         lessons = sum(sum(store.lessons.counts(model).values()) for model, *_ in models)
-    return Imported([model for model, *_ in models], lessons, in_use & _parts_in(backup, others))
+    return Imported(lessons, in_use & _parts_in(backup, others))
 
 
 def _parts_in(database: Database, tables: list[str]) -> set[str]:

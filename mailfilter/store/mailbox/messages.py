@@ -51,6 +51,10 @@ class Known(NamedTuple):
     due: float | None = None  # When to see whether it has stayed.
     deliveries: str = ""  # A word for each time that it was delivered.
 
+    @property
+    def stands_as_spam(self) -> bool:
+        return self.folder == JUNK or self.hand == Hand.TAG
+
 
 class Awaits(StrEnum):
     VERDICT = "verdict"
@@ -111,8 +115,7 @@ class Messages:
     def stand_as_spam(self, keys: Collection[str]) -> dict[str, bool | None]:
         """For those that we have met. None for one that is no longer in any folder that we watch."""
         there = {place.key for place in self.places_of(keys) if place.awaits != Awaits.PRUNING}
-        known = self.by_key(keys).items()
-        return {key: each.folder == JUNK or each.hand == Hand.TAG if key in there else None for key, each in known}
+        return {key: each.stands_as_spam if key in there else None for key, each in self.by_key(keys).items()}
 
     def awaiting(self, what: Awaits, limit: int, after_uid: int = 0) -> list[Place]:
         sql = f"{_PLACES} AND awaits = ? AND uid > ? ORDER BY uid LIMIT ?"
