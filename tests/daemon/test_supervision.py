@@ -133,7 +133,7 @@ def test_tidying_expires_history_but_not_its_totals(engine):
 
 def test_tidying_maintains_only_the_models_that_changed(engine, monkeypatch):
     maintained, upkeep = [], Upkeep(engine)
-    monkeypatch.setattr(engine, "maintain", maintained.append)
+    monkeypatch.setattr("mailfilter.daemon.upkeep.maintain", lambda _, model: maintained.append(model))
     for model in ("a", "b"):
         record(engine, first_lessons(1), model)
         upkeep.tidy()

@@ -33,4 +33,4 @@ def test_the_head_can_still_be_judged_when_the_disk_fills_up(monkeypatch):
         message.write(b"A: 1\r\n\r\n")
         message.write(b"body")
         assert message.fault
-        assert message.content() == (b"A: 1\r\n\r\n", b"A: 1\r\n\r\n", 12)
+        assert message.content() == (b"A: 1\r\n\r\n", b"A: 1\r\n\r\n", 12, None)

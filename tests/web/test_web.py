@@ -120,7 +120,8 @@ def test_the_least_sure_come_first_until_they_are_reviewed(holder, engine):
 )
 def test_a_button_teaches_and_is_recorded_once_the_move_is_made(holder, engine, before, label, folder, action, origin):
     Folders(engine.store.database, HOME).save(Folder("Lists", validity=1, is_target=True))
-    entry = decision(ham(1000), before, account=HOME, folder="Lists" if before == "filed" else None)
+    mail = spam(1000) if label == "spam" else ham(1000)  # A report of what looks good would be doubted.
+    entry = decision(mail, before, account=HOME, folder="Lists" if before == "filed" else None)
     engine.store.history.record([entry])
     assert holder()("/correct", button(entry, label, **({"folder": folder} if folder else {}))).status == 303
     taught = engine.store.lessons.find(HOME, [entry.key])[entry.key]
