@@ -35,8 +35,6 @@ class Proof(IntEnum):
 class Authentication(NamedTuple):
     server: str = ""  # Empty if the user's own server wrote no results.
     proof: Proof = Proof.NONE
-    fails_dmarc: bool = False
-    carrier: str = ""  # A site that is proven to have sent it, whatever From says.
     is_sealed: bool = False  # By a forwarder (RFC 8617).
 
 
@@ -87,14 +85,13 @@ def authenticate(results: str, sender: str, authserv_ids: Collection[str]) -> Au
     passed = [each.site for each in found if each.outcome == "pass" and each.method in ("spf", "dkim") and each.site]
     first = {each.method: each for each in reversed(found)}
     outcomes = {method: each.outcome for method, each in first.items()}
-    fails_dmarc = outcomes.get("dmarc") == "fail"
-    if fails_dmarc:
+    if outcomes.get("dmarc") == "fail":
         proof = Proof.FAILED
     elif own_site in passed or _passes_dmarc(first, own_site):  # Relaxed alignment (RFC 7489, 3.1).
         proof = Proof.PROVEN
     else:
         proof = Proof.FAILED if outcomes.get("spf") in ("fail", "softfail") and not passed else Proof.NONE
-    return Authentication(server, proof, fails_dmarc, min(passed, default=""), outcomes.get("arc") == "pass")
+    return Authentication(server, proof, outcomes.get("arc") == "pass")
 
 
 def _passes_dmarc(first: dict[str, _Result], own_site: str) -> bool:
