@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from functools import lru_cache
 
 from mailfilter.mail.letters import plain_letters
-from mailfilter.mail.sites import site_of
+from mailfilter.mail.sites import in_unicode, site_of
 
 MAX_NAME = 80
 MIN_LABEL = 4  # Shorter ones turn up in other names by chance.
@@ -49,10 +48,7 @@ def site_shape(site: str) -> str:
 
 
 def _label(site: str) -> str:
-    label = site.partition(".")[0]
-    with suppress(UnicodeError):
-        return label.encode().decode("idna") if label.startswith("xn--") else label
-    return label
+    return in_unicode(site.partition(".")[0])
 
 
 def shapes_claimed(name: str) -> list[str]:

@@ -17,7 +17,7 @@ NAMED_SITE = re.compile(r"\b([a-z0-9-]{2,63}\.(?:com|net|org|gov|edu|io|co|de|uk
 def site_of(host: str) -> str:
     """By the Public Suffix List, so that two customers of one host, or of one registry, are two sites."""
     labels = host.lower().removesuffix(".").split(".")[-MAX_LABELS:]
-    rules, names = _suffix_rules(), list(map(_in_unicode, labels)) if "xn--" in host.lower() else labels
+    rules, names = _suffix_rules(), list(map(in_unicode, labels)) if "xn--" in host.lower() else labels
     for first in range(len(labels) - 1):
         suffix = ".".join(names[first + 1 :])
         if f"!{names[first]}.{suffix}" in rules:
@@ -36,7 +36,7 @@ def _suffix_rules() -> frozenset[str]:
         return frozenset(file.read().split("\n"))
 
 
-def _in_unicode(label: str) -> str:
+def in_unicode(label: str) -> str:
     with suppress(UnicodeError):
         return label.encode().decode("idna") if label.startswith("xn--") and len(label) < 64 else label
     return label
