@@ -12,7 +12,7 @@ from mailfilter.store.layer_names import SEPARATOR
 from mailfilter.store.schema import Table
 from mailfilter.store.sender_lists import EVERYONE, LOST
 from mailfilter.store.sqlite.plain_database import DamageError, Sqlite
-from mailfilter.store.sqlite.salvage import Wreck
+from mailfilter.store.sqlite.salvage import DamagedCopy
 from mailfilter.store.sqlite.soundness import has_columns, has_sound_rows, is_sound, row_test
 
 DERIVED = {"snapshots", "models", "roster", "health", "clock", "self_tests"}  # Made anew, so never a loss.
@@ -27,8 +27,8 @@ class Gap(NamedTuple):
 
 
 class Rebuilding:
-    def __init__(self, wreck: Wreck, draft: Sqlite) -> None:
-        self._wreck = wreck
+    def __init__(self, copy: DamagedCopy, draft: Sqlite) -> None:
+        self._copy = copy
         self._draft = draft
         self._format = schema.current_format()
         self._roots: dict[int, str] = {}
@@ -50,7 +50,7 @@ class Rebuilding:
         return {name: gap for name, gap in gaps.items() if gap != Gap(0, 0)}
 
     def _copy_sound_tables(self) -> None:
-        with closing(Sqlite(self._wreck.path)) as source:
+        with closing(Sqlite(self._copy.path)) as source:
             with suppress(DamageError):
                 self._roots = dict(source.query("SELECT rootpage, name FROM sqlite_master WHERE type = 'table'"))
                 for number in range(1, self._format + 1):  # Its columns tell, should its own record be lost.
@@ -83,14 +83,14 @@ class Rebuilding:
 
     def _salvage(self) -> None:
         """A page that no root leads to goes to the one damaged table that its rows fit."""
-        trees = self._wreck.trees()
+        trees = self._copy.trees()
         rootless = self._damaged.keys() - self._roots.values()
         if len(trees) != len(schema.tables(self._format)) + 1:  # With store_format.
             self._torn |= rootless
         for top, leaves in ({root: [root] for root in self._roots} | trees).items():
             owners = [table for name, table in self._damaged.items() if self._roots.get(top, name) == name]
             for leaf in leaves if owners else ():
-                records = list(self._wreck.records(leaf))
+                records = list(self._copy.records(leaf))
                 readings = {table.name: list(_rows(table, records)) for table in owners}
                 most = max(map(len, readings.values()))
                 fitting = [table for table in owners if len(readings[table.name]) == most]
@@ -102,7 +102,7 @@ class Rebuilding:
 
     def _has_attached(self, backup: Path) -> bool:
         """Only one is used: what an older one has besides was deleted since."""
-        path = self._wreck.path.with_stem("backup")
+        path = self._copy.path.with_stem("backup")
         with closing(Sqlite(backup, "mode=ro")) as source, closing(Sqlite(path)) as copy:
             if schema.format_of(source) > self._format:
                 return False

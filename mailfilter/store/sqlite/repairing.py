@@ -17,7 +17,7 @@ from mailfilter.store.sqlite import DAMAGE_MARK, FILE_NAME, REPAIRED, SET_ASIDE,
 from mailfilter.store.sqlite.backups import Backups
 from mailfilter.store.sqlite.plain_database import Sqlite
 from mailfilter.store.sqlite.rebuilding import Gap, Rebuilding
-from mailfilter.store.sqlite.salvage import Wreck
+from mailfilter.store.sqlite.salvage import DamagedCopy
 from mailfilter.store.sqlite.set_aside import DRAFT, NOTE, notice_of
 from mailfilter.store.sqlite.soundness import examine
 
@@ -76,7 +76,7 @@ def _rebuild(path: Path, folder: Path, backups: list[Path]) -> dict[str, Gap]:
     with closing(Sqlite(repaired)) as draft:
         for pragma in ("journal_mode=MEMORY", "synchronous=OFF", "secure_delete=ON"):
             draft.query(f"PRAGMA {pragma}")
-        gaps = Rebuilding(Wreck(path, scratch), draft).run(backups)
+        gaps = Rebuilding(DamagedCopy(path, scratch), draft).run(backups)
     shutil.rmtree(scratch)
     with repaired.open("rb") as file:
         os.fsync(file)

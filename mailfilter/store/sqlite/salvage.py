@@ -22,7 +22,7 @@ WIDEST_ROW = 40
 ABSENT = b"no such column"
 
 
-class Wreck:
+class DamagedCopy:
     """A scratch copy of a damaged file, with its log applied and a header that SQLite accepts."""
 
     def __init__(self, original: Path, folder: Path) -> None:
