@@ -25,7 +25,7 @@ from mailfilter.store import open_store
 from mailfilter.teach.audit import borne_out
 from mailfilter.teach.door import believe, teach
 from mailfilter.teach.questions import open_questions
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 DAYS, BATCH = 20, 20
 
@@ -74,8 +74,8 @@ def scratch_engine() -> Iterator[Engine]:
 
 
 def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
-    def do(deeds: Sequence[Deed]) -> bool:
-        teach(engine, deeds, "user", DEFAULT_MODEL)
+    def do(actions: Sequence[UserAction]) -> bool:
+        teach(engine, actions, "user", DEFAULT_MODEL)
         if agreed := borne_out(engine, DEFAULT_MODEL):  # The daemon's upkeep, less its snapshots.
             believe(engine, DEFAULT_MODEL, agreed)
         return bool(open_questions(engine.store))
@@ -83,7 +83,12 @@ def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
     cut, chance = 2 * len(corpus) // 5, random.Random(1)
     good, junk = ([mail for label, mail in corpus[:cut] if label is each] for each in (Label.HAM, Label.SPAM))
     junk, coming = junk[-BATCH:] if user.has_junk else [], corpus[cut:]
-    do([*(Deed(mail, Label.HAM, Act.FOUND) for mail in good), *(Deed(mail, Label.SPAM, Act.FOUND) for mail in junk)])
+    do(
+        [
+            *(UserAction(mail, Label.HAM, Act.FOUND) for mail in good),
+            *(UserAction(mail, Label.SPAM, Act.FOUND) for mail in junk),
+        ]
+    )
     folders: dict[str, list[Extract]] = {"inbox": good, "Junk": junk, "unsure": []}
     junked: list[tuple[int, Label, bool]] = []
     missed, is_asked = 0, False
@@ -91,9 +96,9 @@ def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
         if user.slips_from and day == user.slip_day:
             to = Label.SPAM if user.slips_from == "inbox" else Label.HAM
             slipped = folders[user.slips_from][-user.slipped :]
-            is_asked |= do([Deed(mail, to, Act.MOVED, None, to is Label.HAM) for mail in slipped])
+            is_asked |= do([UserAction(mail, to, Act.MOVED, None, to is Label.HAM) for mail in slipped])
             _pass_a_day(engine)
-        arrivals, deeds = coming[day * len(coming) // DAYS : (day + 1) * len(coming) // DAYS], []
+        arrivals, actions = coming[day * len(coming) // DAYS : (day + 1) * len(coming) // DAYS], []
         for (label, mail), judged in zip(arrivals, engine.judge_extracts([each for _, each in arrivals]), strict=True):
             junked.append((day, label, is_junked := judged.verdict is Verdict.SPAM))
             is_set_aside = user.has_unsure_folder and judged.verdict is Verdict.UNSURE
@@ -101,17 +106,19 @@ def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
             if is_set_aside and user.slips_from == "unsure" and day < user.slip_day:
                 folders["unsure"].append(mail)
             elif label is Label.HAM and user.rescues and (is_junked or is_set_aside):
-                deeds.append(Deed(mail, label, Act.MOVED, None, True))
+                actions.append(UserAction(mail, label, Act.MOVED, None, True))
             elif is_junked:
                 junk.append(mail)
-                deeds.append(Deed(mail, Label.SPAM, Act.JUNKED))
+                actions.append(UserAction(mail, Label.SPAM, Act.JUNKED))
             elif label is Label.HAM:
-                deeds.append(_silence(mail, Act.DELETED if is_skipped else Act.LEFT))
+                actions.append(_silence(mail, Act.DELETED if is_skipped else Act.LEFT))
             else:
                 missed += 1
                 is_reported = user.reports and missed % 2
-                deeds.append(Deed(mail, label, Act.MOVED) if is_reported else _silence(mail, user.missed_spam_is))
-        is_asked |= do(deeds)
+                actions.append(
+                    UserAction(mail, label, Act.MOVED) if is_reported else _silence(mail, user.missed_spam_is)
+                )
+        is_asked |= do(actions)
         _pass_a_day(engine)
     spam, ham = (
         [(day, is_junked) for day, label, is_junked in junked if label is of] for of in (Label.SPAM, Label.HAM)
@@ -120,8 +127,8 @@ def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
     return Life(*caught, sum(is_junked for _, is_junked in ham), len(ham), is_asked)
 
 
-def _silence(mail: Extract, act: Act) -> Deed:
-    return Deed(mail, Label.SPAM if act is Act.DELETED else Label.HAM, act)
+def _silence(mail: Extract, act: Act) -> UserAction:
+    return UserAction(mail, Label.SPAM if act is Act.DELETED else Label.HAM, act)
 
 
 def _pass_a_day(engine: Engine) -> None:

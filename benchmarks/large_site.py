@@ -15,7 +15,7 @@ from mailfilter.status.attention import suspect_logins
 from mailfilter.status.comparison import compare
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.teach.door import record, teach
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 SIZES = (100, 1000), (10_000, 100_000), (100_000, 1_000_000)  # One user's lessons, and messages in the history.
 TAUGHT, REPORTS, REPORTERS = 200, 60, 10
@@ -49,7 +49,7 @@ def fill(engine: Engine, lessons: int, messages: int, sample: PackedLesson) -> N
 
 def report(engine: Engine, spam: list[Extract], users: int) -> None:
     for number, mail in enumerate(spam):
-        teach(engine, [Deed(mail, Label.SPAM, Act.MOVED)], f"user{number}", layer_of(number % users))
+        teach(engine, [UserAction(mail, Label.SPAM, Act.MOVED)], f"user{number}", layer_of(number % users))
 
 
 def main() -> None:

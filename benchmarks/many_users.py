@@ -29,7 +29,7 @@ from mailfilter.store import open_store
 from mailfilter.store.layer_names import is_layer, layer_name
 from mailfilter.teach.door import teaching
 from mailfilter.teach.sharing.pooling import share
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 ROUNDS, FOUND_ROUNDS = 50, 5
 SERIES = 4  # Of each corpus.
@@ -106,7 +106,9 @@ def replay(rounds: list[Round], log_of: Callable[[str], str], careless: Collecti
         engine = Engine(store, Policy(FilterSettings(authserv_ids=(SERVER,))))
         for user in rounds[0]:
             engine.load(log_of(user))
-            found = [Deed(mail, label, Act.FOUND) for each in rounds[:FOUND_ROUNDS] for mail, label, _ in each[user]]
+            found = [
+                UserAction(mail, label, Act.FOUND) for each in rounds[:FOUND_ROUNDS] for mail, label, _ in each[user]
+            ]
             with teaching(engine, found, user, log_of(user)):
                 pass
         for inboxes in rounds[FOUND_ROUNDS:]:
@@ -117,22 +119,22 @@ def replay(rounds: list[Round], log_of: Callable[[str], str], careless: Collecti
             }
             let_a_day_pass(engine)
             for user, inbox in inboxes.items():
-                deeds: list[Deed] = []
+                actions: list[UserAction] = []
                 for (mail, label, is_newsletter), judgement in zip(inbox, judged[user], strict=True):
                     is_junked = judgement.verdict is Verdict.SPAM
                     mistakes[user][COLUMNS[is_newsletter, label]] += is_junked != (label is Label.SPAM)
                     said = chance.choice([Label.HAM, Label.SPAM]) if user in careless else label
-                    deeds += deeds_on(mail, said, is_junked)
-                with teaching(engine, deeds, user, log_of(user)):
+                    actions += actions_on(mail, said, is_junked)
+                with teaching(engine, actions, user, log_of(user)):
                     pass
     return mistakes
 
 
-def deeds_on(mail: Extract, label: Label, is_junked: bool) -> Iterator[Deed]:
+def actions_on(mail: Extract, label: Label, is_junked: bool) -> Iterator[UserAction]:
     if is_junked != (label is Label.SPAM):
-        yield Deed(mail, label, Act.MOVED, was_spam=is_junked)
+        yield UserAction(mail, label, Act.MOVED, was_spam=is_junked)
     elif not is_junked:
-        yield Deed(mail, label, Act.LEFT)
+        yield UserAction(mail, label, Act.LEFT)
 
 
 def let_a_day_pass(engine: Engine) -> None:

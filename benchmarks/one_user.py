@@ -20,7 +20,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmarks.labelled import corpus_name, load, print_row
-from benchmarks.many_users import deeds_on, let_a_day_pass
+from benchmarks.many_users import actions_on, let_a_day_pass
 from mailfilter.config.store import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Policy, Verdict
@@ -30,7 +30,7 @@ from mailfilter.store import open_store
 from mailfilter.store.layer_names import layer_name
 from mailfilter.teach.door import record, teach
 from mailfilter.teach.sharing.pooling import share_all
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 DAYS = 10
 ROGUE = layer_name(DEFAULT_MODEL, "rogue@example.org")
@@ -65,8 +65,8 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, lies: Mail = (), way:
         for place, user in enumerate(users):
             inbox = mail[start + day :: DAYS][place :: len(users)]
             judged = zip(inbox, engine.judge_extracts([each for _, each in inbox], user), strict=True)
-            deeds = (deeds_on(each, label, found.verdict is Verdict.SPAM) for (label, each), found in judged)
-            teach(engine, list(chain.from_iterable(deeds)), user, user)
+            actions = (actions_on(each, label, found.verdict is Verdict.SPAM) for (label, each), found in judged)
+            teach(engine, list(chain.from_iterable(actions)), user, user)
         todays = lies[day::DAYS] if way is Act.MOVED else lies if day == DAYS // 2 else ()
         for truth in Label.HAM, Label.SPAM:
             lie(engine, [each for each in todays if each[0] is truth], way)
@@ -74,8 +74,8 @@ def live(engine: Engine, users: Sequence[str], mail: Mail, lies: Mail = (), way:
 
 
 def lie(engine: Engine, mail: Mail, act: Act, user: str = ROGUE) -> None:
-    deeds = [Deed(each, Label.HAM if truth is Label.SPAM else Label.SPAM, act) for truth, each in mail]
-    teach(engine, deeds, user, user)
+    actions = [UserAction(each, Label.HAM if truth is Label.SPAM else Label.SPAM, act) for truth, each in mail]
+    teach(engine, actions, user, user)
 
 
 def result(engine: Engine, user: str, mail: Mail) -> Result:
@@ -89,7 +89,9 @@ def result(engine: Engine, user: str, mail: Mail) -> Result:
 def after_reports(engine: Engine, users: Sequence[str], missed: Sequence[Extract]) -> Result:
     """Each user gets a copy of their own."""
     for mail, user in product(missed, users[1:4]):
-        teach(engine, [Deed(replace(mail, key=f"{mail.key}{users.index(user)}"), Label.SPAM, Act.MOVED)], user, user)
+        teach(
+            engine, [UserAction(replace(mail, key=f"{mail.key}{users.index(user)}"), Label.SPAM, Act.MOVED)], user, user
+        )
     return result(engine, users[0], [(Label.SPAM, mail) for mail in missed])
 
 

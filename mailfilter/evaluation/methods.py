@@ -14,7 +14,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract
 from mailfilter.store import open_store
 from mailfilter.teach.door import maintain, teach
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from mailfilter.textbook import Classifier, Fisher, NaiveBayes
 
 METHODS = ("default", "classic", "fisher")
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
 
 class Method(Protocol):
     def judge(self, extracts: Sequence[Extract]) -> list[Answer]: ...
-    def teach(self, deeds: Sequence[Deed]) -> None: ...
+    def teach(self, actions: Sequence[UserAction]) -> None: ...
 
 
 @contextmanager
@@ -65,8 +65,8 @@ class Daemonlike:
     def judge(self, extracts: Sequence[Extract]) -> list[Answer]:
         return [self._answer(judgement) for judgement in self._engine.judge_extracts(extracts)]
 
-    def teach(self, deeds: Sequence[Deed]) -> None:
-        self._unmaintained += teach(self._engine, deeds, "evaluate", DEFAULT_MODEL).news
+    def teach(self, actions: Sequence[UserAction]) -> None:
+        self._unmaintained += teach(self._engine, actions, "evaluate", DEFAULT_MODEL).news
         if self._unmaintained >= MAINTAIN_AFTER:
             maintain(self._engine)
             self._unmaintained = 0
@@ -95,13 +95,13 @@ class Textbook:
         answer = self._folder_answer if self._sorting else self._spam_answer
         return [answer(_text(extract)) for extract in extracts]
 
-    def teach(self, deeds: Sequence[Deed]) -> None:
+    def teach(self, actions: Sequence[UserAction]) -> None:
         """It has no way to weigh mail that was deleted, or that it junked itself."""
-        for deed in deeds:
-            if deed.act not in (Act.DELETED, Act.JUNKED) and (
-                label := deed.folder if self._sorting else deed.label.value
+        for action in actions:
+            if action.act not in (Act.DELETED, Act.JUNKED) and (
+                label := action.folder if self._sorting else action.label.value
             ):
-                self._classifier.train(_text(deed.extract), label)
+                self._classifier.train(_text(action.extract), label)
 
     def _spam_answer(self, text: str) -> Answer:
         logs = self._classifier.log_scores(text)

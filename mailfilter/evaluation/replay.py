@@ -11,7 +11,7 @@ from mailfilter.errors import UsageError
 from mailfilter.evaluation.corpus import Corpus, Example
 from mailfilter.evaluation.methods import Answer, Method
 from mailfilter.lesson import Label
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 STEP = 500  # Messages held in memory at a time.
 FIRST_BATCH = 200  # What the daemon finds at its first start, when a habit is played.
@@ -51,7 +51,7 @@ def _field(text: str) -> str:
 
 
 class _Doing(NamedTuple):
-    """A deed whose message is still on disk."""
+    """An action whose message is still on disk."""
 
     example: Example
     label: Label
@@ -126,11 +126,13 @@ def _judge(corpus: Corpus, method: Method, examples: Sequence[Example]) -> Itera
 
 
 def _teach(corpus: Corpus, method: Method, due: Sequence[_Doing]) -> None:
-    def deed(example: Example, label: Label, act: Act, was_spam: bool | None) -> Deed:
-        return Deed(corpus.extract(example), label, act, example.label if corpus.is_of_folders else None, was_spam)
+    def action(example: Example, label: Label, act: Act, was_spam: bool | None) -> UserAction:
+        return UserAction(
+            corpus.extract(example), label, act, example.label if corpus.is_of_folders else None, was_spam
+        )
 
     for start in range(0, len(due), STEP):
-        method.teach([deed(*doing) for doing in due[start : start + STEP]])
+        method.teach([action(*doing) for doing in due[start : start + STEP]])
 
 
 def _slices(examples: Sequence[Example], size: int) -> Iterator[Sequence[Example]]:

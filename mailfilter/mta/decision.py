@@ -13,7 +13,7 @@ from mailfilter.mta.envelope import Envelope
 from mailfilter.mta.judging import Judged
 from mailfilter.spam.clues import Clue
 from mailfilter.store.history import Action, Entry
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 _CLIENT_AND_ID = re.compile(r"from .*?\[(?:IPv6:)?([0-9a-fA-F:.]+)\].*?\bid ([\w-]+)")
 
@@ -24,7 +24,7 @@ class Decision(NamedTuple):
     refusal: bytes | None = None  # An SMTP reply.
     judged: Judged | None = None  # None for a user's own mail, unless that is spam.
     action: Action = Action.PASSED
-    sent: Deed | None = None  # What a user's own mail teaches.
+    sent: UserAction | None = None  # What a user's own mail teaches.
 
     @property
     def recipients(self) -> Sequence[str]:
@@ -48,11 +48,11 @@ class Decision(NamedTuple):
         )  # fmt: skip
 
 
-def sending(mail: Extract, envelope: Envelope) -> Deed | None:
+def sending(mail: Extract, envelope: Envelope) -> UserAction | None:
     """The envelope names blind copies too."""
     if mail.is_automatic or envelope.author == "<>":
         return None
     # LMTP's envelope has only the local recipients.
     addresses = dict.fromkeys([*envelope.recipients, *mail.addresses("to", "cc")])
     headers = {"to": " ".join(addresses), "message-id": mail.headers.get("message-id", "")}
-    return Deed(Extract(mail.key, mail.sender, headers=headers), Label.SENT, Act.LEFT)
+    return UserAction(Extract(mail.key, mail.sender, headers=headers), Label.SENT, Act.LEFT)

@@ -24,7 +24,7 @@ from mailfilter.private_files import write_private
 from mailfilter.service import Context, Service
 from mailfilter.status.wording import counted
 from mailfilter.teach.door import teach
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 POLL_SECONDS, RETRY_SECONDS = 0.25, 5.0
 BATCH = 200
@@ -78,17 +78,17 @@ class DragSpool(Service):
         """A name starts with the time of the drag. A file goes once its lesson is stored, and a repeat is harmless."""
         entries = (each for each in os.scandir(self._folder) if each.is_file(follow_symlinks=False))
         files = sorted(Path(each) for each in entries if each.name[0] != ".")[:BATCH]
-        by_user: dict[str, dict[str, Deed]] = {}
+        by_user: dict[str, dict[str, UserAction]] = {}
         for drag, message in filter(None, map(self._read, files)):
             if not drag.folder:
                 write_private(self._context.state_dir / RECEIPT, message)
             elif (label := drag.label) and message.strip():
                 act = Act.FOLLOWED_TAG if label is Label.SPAM and was_tagged_as_spam(message) else Act.MOVED
-                deed = Deed(extract(message), label, act, was_spam=label is Label.HAM)
-                by_user.setdefault(drag.user, {})[deed.extract.key] = deed  # The last drag of a message counts.
-        for user, deeds in by_user.items():
+                action = UserAction(extract(message), label, act, was_spam=label is Label.HAM)
+                by_user.setdefault(drag.user, {})[action.extract.key] = action  # The last drag of a message counts.
+        for user, actions in by_user.items():
             log = log_in_transit(self._context.config, user)
-            if news := teach(self._context.engine, [*deeds.values()], user, log).news:
+            if news := teach(self._context.engine, [*actions.values()], user, log).news:
                 logger.info("drags: learned from %s of %s", counted(news, "message"), user)
         for file in files:
             file.unlink(missing_ok=True)

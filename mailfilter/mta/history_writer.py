@@ -19,7 +19,7 @@ from mailfilter.service import Context
 from mailfilter.status.wording import log_line
 from mailfilter.store.history import Action, Entry
 from mailfilter.teach.door import teach
-from mailfilter.teach.user_actions import Deed
+from mailfilter.teach.user_actions import UserAction
 
 LOG_SECONDS = 0.05
 WRITE_SECONDS = 0.5
@@ -39,7 +39,7 @@ class HistoryWriter:
         self._judge = judge
         self._unlogged: list[tuple[float, Decision]] = []
         self._entries: deque[Entry] = deque(maxlen=MAX_WAITING)
-        self._sent: deque[tuple[str, Deed]] = deque(maxlen=MAX_WAITING)
+        self._sent: deque[tuple[str, UserAction]] = deque(maxlen=MAX_WAITING)
 
     def add(self, decision: Decision) -> None:
         if not self._unlogged:
@@ -67,12 +67,12 @@ class HistoryWriter:
             elif decision.sent and not self._is_dry_run:
                 self._sent.append((decision.envelope.author, decision.sent))
 
-    def _teach(self, sent: list[tuple[str, Deed]]) -> None:
-        by_author: dict[str, list[Deed]] = {}
-        for author, deed in sent:
-            by_author.setdefault(author, []).append(deed)
-        for author, deeds in by_author.items():
-            teach(self._engine, deeds, author, self._judge.log_of(author))
+    def _teach(self, sent: list[tuple[str, UserAction]]) -> None:
+        by_author: dict[str, list[UserAction]] = {}
+        for author, action in sent:
+            by_author.setdefault(author, []).append(action)
+        for author, actions in by_author.items():
+            teach(self._engine, actions, author, self._judge.log_of(author))
 
     async def _write(self, waiting: deque[Item], write: Callable[[list[Item]], None], work: str) -> None:
         if not (batch := list(waiting)):

@@ -15,8 +15,7 @@ from mailfilter.store.lessons.queries import Taught, Teaching
 from mailfilter.store.lessons.self_tests import note_test
 from mailfilter.teach.audit import FEW, borne_out, contradicted, doubtful
 from mailfilter.teach.sharing.pooling import share
-from mailfilter.teach.silence import confirms
-from mailfilter.teach.user_actions import Act, Deed, origin_of
+from mailfilter.teach.user_actions import Act, UserAction, origin_of
 from mailfilter.tuning import on_judging_thread, on_learning_thread, release_free_memory
 
 LAYER_SNAPSHOT_AFTER = 5
@@ -28,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 class Learned(NamedTuple):
-    origins: dict[str, Origin]  # By key, for the deeds that are lessons.
+    origins: dict[str, Origin]  # By key, for the actions that are lessons.
     news: int  # How many lessons said something new.
 
     @property
@@ -37,15 +36,15 @@ class Learned(NamedTuple):
 
 
 @contextmanager
-def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Iterator[Learned]:
+def teaching(engine: Engine, actions: Sequence[UserAction], teacher: str, model: str) -> Iterator[Learned]:
     """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict."""
-    if not deeds:  # As for all new mail, which must not wait for a layer's votes to be counted again.
+    if not actions:  # As for all new mail, which must not wait for a layer's votes to be counted again.
         with engine.store.transaction():
             yield Learned({}, 0)
         return
-    lessons = _lessons_from(engine, deeds, teacher, model)
+    lessons = _lessons_from(engine, actions, teacher, model)
     if found := [each for each in lessons.values() if each.origin is Origin.FOUND and each.label is not Label.SENT]:
-        unread = {deed.extract.key for deed in deeds if deed.act is Act.FOUND_UNREAD}
+        unread = {action.extract.key for action in actions if action.act is Act.FOUND_UNREAD}
         for key in on_learning_thread(contradicted, engine, model, found, unread):
             del lessons[key]
         release_free_memory()  # Of the audit's scratch model.
@@ -60,29 +59,29 @@ def teaching(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) ->
         logger.warning("%s: these moves may be a slip: see `mailfilter questions`", teacher)
 
 
-def _lessons_from(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> dict[str, Lesson]:
+def _lessons_from(engine: Engine, actions: Sequence[UserAction], teacher: str, model: str) -> dict[str, Lesson]:
     """By key, before the audit."""
-    standing = engine.store.lessons.find(model, [deed.extract.key for deed in deeds])
+    standing = engine.store.lessons.find(model, [action.extract.key for action in actions])
     taught_as = {key: each.label for key, each in standing.items() if each.origin != Origin.DOUBTED_FOUND}
     if is_layer(model):  # It learns no words, so an example tells only as a correction.
-        deeds = as_judged(engine, deeds, model)
-    silent = [deed for deed in deeds if deed.is_silence and taught_as.get(deed.extract.key) != deed.label]
+        actions = as_judged(engine, actions, model)
+    silent = [action for action in actions if action.is_silence and taught_as.get(action.extract.key) != action.label]
     unconfirmed = {
-        deed.extract.key
-        for deed, judgement in zip(silent, _judged(engine, silent, model), strict=True)
-        if not confirms(deed, judgement)
+        action.extract.key
+        for action, judgement in zip(silent, _judged(engine, silent, model), strict=True)
+        if not _confirms(action, judgement)
     }
     return {
-        deed.extract.key: Lesson(deed.extract, deed.label, origin, deed.folder, teacher=teacher)
-        for deed in deeds
-        if not (deed.is_silence and deed.extract.key in unconfirmed)
-        and (origin := origin_of(deed, taught_as.get(deed.extract.key)))
+        action.extract.key: Lesson(action.extract, action.label, origin, action.folder, teacher=teacher)
+        for action in actions
+        if not (action.is_silence and action.extract.key in unconfirmed)
+        and (origin := origin_of(action, taught_as.get(action.extract.key)))
     }
 
 
-def teach(engine: Engine, deeds: Sequence[Deed], teacher: str, model: str) -> Learned:
+def teach(engine: Engine, actions: Sequence[UserAction], teacher: str, model: str) -> Learned:
     """For a transport that has nothing to note with them."""
-    with teaching(engine, deeds, teacher, model) as learned:
+    with teaching(engine, actions, teacher, model) as learned:
         return learned
 
 
@@ -115,19 +114,19 @@ def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
         note_test(store.database, model, 100 * test.caught // test.spam, 100 * test.junked // test.ham)
 
 
-def as_judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Deed]:
+def as_judged(engine: Engine, actions: Sequence[UserAction], model: str) -> list[UserAction]:
     """Examples learn what the filter takes them for, which makes corrections of those that it has wrong."""
-    examples = [deed for deed in deeds if deed.act is Act.SORTED and deed.was_spam is None]
+    examples = [action for action in actions if action.act is Act.SORTED and action.was_spam is None]
     was_spam = {
-        deed.extract.key: judgement.verdict is Verdict.SPAM
-        for deed, judgement in zip(examples, _judged(engine, examples, model), strict=True)
+        action.extract.key: judgement.verdict is Verdict.SPAM
+        for action, judgement in zip(examples, _judged(engine, examples, model), strict=True)
         if not judgement.reason.is_unscored
     }
-    return [deed._replace(was_spam=was_spam.get(deed.extract.key, deed.was_spam)) for deed in deeds]
+    return [action._replace(was_spam=was_spam.get(action.extract.key, action.was_spam)) for action in actions]
 
 
-def _judged(engine: Engine, deeds: Sequence[Deed], model: str) -> list[Judgement]:
-    return on_judging_thread(engine.judge_extracts, [deed.extract for deed in deeds], model) if deeds else []
+def _judged(engine: Engine, actions: Sequence[UserAction], model: str) -> list[Judgement]:
+    return on_judging_thread(engine.judge_extracts, [action.extract for action in actions], model) if actions else []
 
 
 def believe(engine: Engine, model: str, keys: Sequence[str]) -> None:
@@ -152,3 +151,12 @@ def take_back(engine: Engine, model: str, lessons: Sequence[Taught], since: floa
         restored = log.add(model, [lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()])
     maintain(engine, model)
     return restored
+
+
+def _confirms(action: UserAction, judgement: Judgement) -> bool:
+    """Silence is a lesson only if it confirms a leaning: people open spam, and delete good mail unread."""
+    leans_to_spam = judgement.log_odds > 0 and not judgement.reason.is_unscored
+    if action.label is Label.HAM:
+        return not leans_to_spam
+    # Another filter's verdict is a leaning too. What looked good to us when it came is never offered as spam.
+    return action.act is Act.LEFT or (judgement.is_stranger and leans_to_spam)

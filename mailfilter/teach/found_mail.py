@@ -10,34 +10,36 @@ from mailfilter.lesson import Label, Origin
 from mailfilter.store.clock import DAY
 from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import record
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 RECURRING_SECONDS = 60 * DAY  # Spammers change their addresses sooner.
 OUT_OF_DATE_SECONDS = 2 * 365 * DAY
 ENOUGH_SPAM, BORROWED_SPAM = 50, 100
 
 
-def out_of_date_until(found: Sequence[Deed], in_inbox: Container[str]) -> float:
+def out_of_date_until(found: Sequence[UserAction], in_inbox: Container[str]) -> float:
     """Old good mail and new spam would teach only to tell old from new. If hardly any is recent, it is left out."""
-    good = [deed.extract for deed in found if deed.label is Label.HAM]
-    spam_dates = [deed.extract.dated for deed in found if deed.label is Label.SPAM]
+    good = [action.extract for action in found if action.label is Label.HAM]
+    spam_dates = [action.extract.dated for action in found if action.label is Label.SPAM]
     until = median(spam_dates or [0]) - OUT_OF_DATE_SECONDS
     recent = sum(not 0 < mail.dated <= until or mail.key in in_inbox for mail in good)
     return until if recent < min(MIN_HAM, len(good) / 20) else 0
 
 
-def as_evidence(found: Sequence[Deed], is_known: Callable[[str], bool], too_old: float) -> list[Deed]:
+def as_evidence(found: Sequence[UserAction], is_known: Callable[[str], bool], too_old: float) -> list[UserAction]:
     """Oldest first, as the sorter needs. Unread mail is wanted if its sender is known, or has written for months."""
-    dated = sorted(((deed.extract.dated, deed) for deed in found), key=itemgetter(0))
-    good = [(deed.extract.sender, date) for date, deed in dated if date and deed.label is Label.HAM]
+    dated = sorted(((action.extract.dated, action) for action in found), key=itemgetter(0))
+    good = [(action.extract.sender, date) for date, action in dated if date and action.label is Label.HAM]
     first, last = dict(reversed(good)), dict(good)
     recurring = {sender for sender in first if sender and last[sender] - first[sender] > RECURRING_SECONDS}
 
-    def is_wanted(deed: Deed) -> bool:
-        return deed.act is Act.FOUND_UNREAD and (deed.extract.sender in recurring or is_known(deed.extract.sender))
+    def is_wanted(action: UserAction) -> bool:
+        return action.act is Act.FOUND_UNREAD and (
+            action.extract.sender in recurring or is_known(action.extract.sender)
+        )
 
-    kept = (deed for date, deed in dated if deed.label is Label.SPAM or not 0 < date <= too_old)
-    return [deed._replace(act=Act.FOUND) if is_wanted(deed) else deed for deed in kept]
+    kept = (action for date, action in dated if action.label is Label.SPAM or not 0 < date <= too_old)
+    return [action._replace(act=Act.FOUND) if is_wanted(action) else action for action in kept]
 
 
 def borrow_spam(engine: Engine, lender: str, teacher: str, model: str) -> None:

@@ -22,7 +22,7 @@ from mailfilter.store.mailbox.messages import JUNK
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.store.searching import Search
 from mailfilter.teach.door import take_back, teaching
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 UNDOABLE = (Action.JUNKED, Action.TAGGED, Action.FILED, Action.LABELLED, Action.SET_ASIDE, Action.RECOVERED)
 
@@ -61,7 +61,7 @@ def correct(
     targets, existing = folders_of(store, account), Folders(store.database, account).all()
     if folder and (label is Label.SPAM or folder not in (INBOX, *targets)):
         raise UsageError(f"This message cannot be filed in {folder!r}: there is no such folder to sort into.")
-    deeds, moves = [], []
+    actions, moves = [], []
     for message in messages:
         home = message.home if message.home in existing else INBOX
         target = JUNK if label is Label.SPAM else folder or home
@@ -69,9 +69,9 @@ def correct(
         is_returning = message.is_junk and target != INBOX and target in targets
         act = Act.MOVED if label is Label.SPAM or folder or target != message.destination else Act.SORTED
         is_accused = message.is_junk or message.is_doubted
-        deeds.append(Deed(message.extract, label, act, target if is_returning else folder, is_accused))
+        actions.append(UserAction(message.extract, label, act, target if is_returning else folder, is_accused))
         moves.append(_Move(message, _action(message, target), target, home))
-    with teaching(engine, deeds, account, model) as learned:
+    with teaching(engine, actions, account, model) as learned:
         _send(store, model, moves)
     sent_to = {move.message.extract.key: move.target for move in moves}
     return Press(account, model, messages, began, time.time(), sent_to, learned.may_be_slip)

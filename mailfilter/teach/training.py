@@ -17,7 +17,7 @@ from mailfilter.store.lessons.rehearsal import Rehearsal
 from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import as_judged, maintain, record
 from mailfilter.teach.sharing.pooling import share_all
-from mailfilter.teach.user_actions import Act, Deed, origin_of
+from mailfilter.teach.user_actions import Act, UserAction, origin_of
 
 SPOOL_BYTES = 16 << 20  # More than this waits on disk.
 MAX_CORRECTIONS = 5  # Someone who teaches no more than this is correcting mistakes.
@@ -78,6 +78,6 @@ def train_users(engine: Engine, by_log: dict[str, list[Lesson]]) -> Trained:
 
 
 def _as_corrections(engine: Engine, model: str, pile: list[PackedLesson]) -> list[PackedLesson]:
-    examples = [Deed(lesson.extract, lesson.label, Act.SORTED) for lesson in map(PackedLesson.unpack, pile)]
+    examples = [UserAction(lesson.extract, lesson.label, Act.SORTED) for lesson in map(PackedLesson.unpack, pile)]
     judged = zip(pile, as_judged(engine, examples, model), strict=True)
-    return [lesson._replace(origin=str(origin_of(deed))) for lesson, deed in judged]
+    return [lesson._replace(origin=str(origin_of(action))) for lesson, action in judged]

@@ -20,7 +20,7 @@ class Act(Enum):
     PUT_AWAY = auto()  # The user archived it, or filed it among many.
 
 
-class Deed(NamedTuple):
+class UserAction(NamedTuple):
     extract: Extract
     label: Label  # What its place says that it is.
     act: Act
@@ -32,16 +32,16 @@ class Deed(NamedTuple):
         return self.label is not Label.SENT and self.act in (Act.LEFT, Act.JUNKED, Act.DELETED, Act.PUT_AWAY)
 
 
-def origin_of(deed: Deed, taught_as: str | None = None) -> Origin | None:
+def origin_of(action: UserAction, taught_as: str | None = None) -> Origin | None:
     """None if it teaches nothing. `taught_as` is the label of the message's standing lesson."""
-    if deed.act in (Act.FOUND, Act.FOUND_UNREAD):
+    if action.act in (Act.FOUND, Act.FOUND_UNREAD):
         return Origin.FOUND
-    if deed.act in (Act.LEFT, Act.JUNKED, Act.DELETED, Act.ANSWERED):
+    if action.act in (Act.LEFT, Act.JUNKED, Act.DELETED, Act.ANSWERED):
         return Origin.KEPT
-    if deed.act is Act.FOLLOWED_TAG:  # To learn from our own verdict would harden our mistakes.
+    if action.act is Act.FOLLOWED_TAG:  # To learn from our own verdict would harden our mistakes.
         return Origin.REPORTED if taught_as == Label.HAM else None
-    if deed.label is Label.SPAM:
-        return Origin.REPORTED if deed.act is Act.MOVED or deed.was_spam is False else Origin.TRAINED
-    if deed.label is Label.HAM and (taught_as == Label.SPAM if deed.was_spam is None else deed.was_spam):
+    if action.label is Label.SPAM:
+        return Origin.REPORTED if action.act is Act.MOVED or action.was_spam is False else Origin.TRAINED
+    if action.label is Label.HAM and (taught_as == Label.SPAM if action.was_spam is None else action.was_spam):
         return Origin.RESCUED
-    return Origin.FILED if deed.act in (Act.MOVED, Act.PUT_AWAY) else Origin.TRAINED
+    return Origin.FILED if action.act in (Act.MOVED, Act.PUT_AWAY) else Origin.TRAINED

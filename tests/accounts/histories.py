@@ -30,7 +30,7 @@ SECTIONS = {
     },
     "rule": [{"sender": "list.example", "folder": "Lists"}],
 }
-DEEDS = {
+ACTIONS = {
     "run": 8, "move": 6, "append_then_delete": 2, "delete_then_append": 2, "copy": 1, "flag_deleted": 1, "delete": 1,
     "deliver_again": 1, "deliver_twin": 1, "renumber": 1,
 }  # fmt: skip
@@ -60,19 +60,19 @@ class Letter:
 
 
 def generate(seed, length=8):
-    """Deeds, each with the number of its message and a folder. There is downtime wherever "run" is not."""
+    """Actions, each with the number of its message and a folder. There is downtime wherever "run" is not."""
     chance = random.Random(seed)
     kinds = [("spam", chance.random() < 0.7), *((chance.choice(list(HOMES)), chance.random() < 0.7) for _ in "12")]
-    deeds = [("deliver", number, "INBOX") for number in range(len(kinds))] + [("run", 0, "")]
-    for deed in chance.choices(list(DEEDS), list(DEEDS.values()), k=length):
-        deeds.append((deed, chance.randrange(len(kinds)), chance.choice(FOLDERS[:3] * 2 + FOLDERS[3:])))
-    return kinds, deeds
+    actions = [("deliver", number, "INBOX") for number in range(len(kinds))] + [("run", 0, "")]
+    for action in chance.choices(list(ACTIONS), list(ACTIONS.values()), k=length):
+        actions.append((action, chance.randrange(len(kinds)), chance.choice(FOLDERS[:3] * 2 + FOLDERS[3:])))
+    return kinds, actions
 
 
 def with_a_friend(history):
     """Its first message is good mail that the provider junks."""
-    [(_, has_id), *kinds], [_, *deeds] = history
-    return [(FRIEND, has_id), *kinds], [("deliver", 0, "Junk"), *deeds]
+    [(_, has_id), *kinds], [_, *actions] = history
+    return [(FRIEND, has_id), *kinds], [("deliver", 0, "Junk"), *actions]
 
 
 def random_steps(seed):
@@ -94,14 +94,14 @@ class Stage:
         self.steps = self.stops = self.entangled = 0
 
     def play(self, history, stop_at=(), race_at=()):
-        """At a command in `race_at`, the next deed comes early. Returns how many steps the filter took."""
-        kinds, deeds = history
+        """At a command in `race_at`, the next action comes early. Returns how many steps the filter took."""
+        kinds, actions = history
         self._letters = [self._compose(*kind) for kind in kinds]
         self._flagged = Counter()
         self.steps, self._stop_at, self._race_at = 0, stop_at, race_at
-        self._deeds = deque([*deeds, ("run", 0, "")])
-        while self._deeds:
-            self._do(*self._deeds.popleft())
+        self._actions = deque([*actions, ("run", 0, "")])
+        while self._actions:
+            self._do(*self._actions.popleft())
         steps, self._stop_at = self.steps, ()
         self._run()
         self._check_outcome()
@@ -122,51 +122,51 @@ class Stage:
         message = compose(f"Letter {number}", f"Text {number}", f"a@{kind}.example", number=number, **headers)
         return Letter(kind, b"Received: by mx.example.org id 0\r\n" + message)
 
-    def _do(self, deed, number, folder):
+    def _do(self, action, number, folder):
         letter = self._letters[number]
-        if deed == "run":
+        if action == "run":
             return self._run()
         moving = Intents(self.site.store.database, self.site.name).all()
-        if deed == "renumber":
+        if action == "renumber":
             for each in self._letters:
                 each.is_blurred = True
                 each.is_entangled |= any(intent.key == each.key and intent.source == folder for intent in moving)
             return self.user.renumber(folder) if folder != "Trash" else None
         places = self._places(letter)
         is_moving = any(intent.key == letter.key for intent in moving)
-        letter.is_entangled |= is_moving and (len(places) > letter.copies or deed == "copy")
-        if deed.startswith("deliver"):
-            return self._deliver(deed, letter, folder if deed == "deliver" else "INBOX")
-        if places and not (deed in ("move", "append_then_delete", "delete_then_append") and places[0][0] == folder):
-            self._handle(deed, letter, *places[0], folder)
+        letter.is_entangled |= is_moving and (len(places) > letter.copies or action == "copy")
+        if action.startswith("deliver"):
+            return self._deliver(action, letter, folder if action == "deliver" else "INBOX")
+        if places and not (action in ("move", "append_then_delete", "delete_then_append") and places[0][0] == folder):
+            self._handle(action, letter, *places[0], folder)
         return None
 
-    def _deliver(self, deed, letter, folder):
+    def _deliver(self, action, letter, folder):
         again = letter.message.replace(b"id 0", b"id %d" % next(self._numbers), 1)
-        self.user.deliver(again if deed == "deliver_again" else letter.message, folder)
-        if deed == "deliver_twin" and (letter.put_in or letter.is_deleted):
+        self.user.deliver(again if action == "deliver_again" else letter.message, folder)
+        if action == "deliver_twin" and (letter.put_in or letter.is_deleted):
             letter.put_in.append("INBOX")  # Nobody could tell this from a move by APPEND.
-        letter.has_twins |= deed != "deliver"
+        letter.has_twins |= action != "deliver"
         letter.copies += 1
 
-    def _handle(self, deed, letter, source, message, target):
+    def _handle(self, action, letter, source, message, target):
         user = self.user
-        if deed == "move":
+        if action == "move":
             user.move(message, source, target)
-        elif deed == "copy":
+        elif action == "copy":
             user.copy(message, source, target)
             letter.copies += 1
             letter.has_twins = True
-        elif deed == "flag_deleted":
+        elif action == "flag_deleted":
             user.flag(message, source, DELETED)
             self._flagged[message] += 1
         else:
-            if deed == "append_then_delete":
+            if action == "append_then_delete":
                 user.deliver(message, target)
             user.delete(message, source)
-            if deed == "delete_then_append":
+            if action == "delete_then_append":
                 user.deliver(message, target)
-        if deed in ("delete", "flag_deleted"):
+        if action in ("delete", "flag_deleted"):
             letter.copies -= 1
             letter.is_deleted = True
             if letter.has_twins and "INBOX" in dict(self._places(letter)):
@@ -178,9 +178,9 @@ class Stage:
             letter.must_stay_in = target if letter.is_known else None
 
     def _race(self):
-        if self._deeds and self._deeds[0][0] not in ("run", "renumber"):
-            self._letters[self._deeds[0][1]].is_raced = True
-            self._do(*self._deeds.popleft())
+        if self._actions and self._actions[0][0] not in ("run", "renumber"):
+            self._letters[self._actions[0][1]].is_raced = True
+            self._do(*self._actions.popleft())
 
     def _run(self):
         try:
@@ -215,7 +215,7 @@ class Stage:
             yield
 
     def _check_pass(self, letter):
-        if letter.is_raced:  # This pass may have missed that deed, which the next will then see with later ones.
+        if letter.is_raced:  # This pass may have missed that action, which the next will then see with later ones.
             letter.is_raced, letter.settled_in = False, None
             return
         folders = [folder for folder, _ in self._places(letter)]

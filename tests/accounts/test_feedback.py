@@ -6,7 +6,7 @@ from mailfilter.accounts.sync.arrivals import Arrival, Earlier, Meaning, after_a
 from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.mailbox.messages import JUNK, Hand, Known
-from mailfilter.teach.user_actions import Act, Deed, origin_of
+from mailfilter.teach.user_actions import Act, UserAction, origin_of
 
 GONE, STAYS, JUST_CAME = Earlier
 
@@ -62,5 +62,5 @@ def test_what_an_arrival_means(before, arrival, earlier, meaning, hand):
         (Label.HAM, Act.LEFT, None, None, Origin.KEPT),
     ],
 )
-def test_what_a_deed_teaches(label, act, was_spam, taught_as, origin):
-    assert origin_of(Deed(Extract("key"), label, act, None, was_spam), taught_as) is origin
+def test_what_an_action_teaches(label, act, was_spam, taught_as, origin):
+    assert origin_of(UserAction(Extract("key"), label, act, None, was_spam), taught_as) is origin

@@ -22,8 +22,8 @@ class Recorder:
         self.judged.update({int(extract.subject): len(self.taught) for extract in extracts})
         return [Answer("spam", 9, True) if each.text == "junk" else Answer("ham", -9, False) for each in extracts]
 
-    def teach(self, deeds):
-        self.taught.update({int(deed.extract.subject): (origin_of(deed), len(self.judged)) for deed in deeds})
+    def teach(self, actions):
+        self.taught.update({int(action.extract.subject): (origin_of(action), len(self.judged)) for action in actions})
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
 from mailfilter.store.searching import Search
 from mailfilter.teach.door import teaching
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import seminar
 from tests.mta.clients import MilterClient, on_the_wire
 from tests.mta.next_hop import HANG_UP
@@ -19,7 +19,9 @@ ALICE, BOB, CAROL = EVERYONE = "alice@example.org", "bob@example.org", "carol@ex
 
 @pytest.fixture(autouse=True)
 def bob_has_junked_it(trained):
-    with teaching(trained, [Deed(extract(seminar(1000)), Label.SPAM, Act.MOVED)], BOB, layer_name("default", BOB)):
+    with teaching(
+        trained, [UserAction(extract(seminar(1000)), Label.SPAM, Act.MOVED)], BOB, layer_name("default", BOB)
+    ):
         pass
 
 

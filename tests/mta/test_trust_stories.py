@@ -5,7 +5,7 @@ import pytest
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.teach.door import teaching
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from tests.mta.clients import MilterClient
 from tests.scenarios.trust_stories import SETTINGS, Stories
 
@@ -35,8 +35,8 @@ class Milter:
         self._teach([message], Label.HAM, Act.MOVED, was_spam=True)
 
     def _teach(self, messages, label, act, **more):
-        deeds = [Deed(extract(DELIVERY + message), label, act, **more) for message in messages]
-        with teaching(self._engine, deeds, "maildir", "default"):
+        actions = [UserAction(extract(DELIVERY + message), label, act, **more) for message in messages]
+        with teaching(self._engine, actions, "maildir", "default"):
             pass
 
 

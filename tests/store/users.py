@@ -6,7 +6,7 @@ from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name
 from mailfilter.teach.door import teaching
 from mailfilter.teach.sharing.pooling import share_all
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import seminar
 
 
@@ -15,8 +15,8 @@ def layer(user, model="default"):
 
 
 def teach(engine, user, label, *messages, act=Act.MOVED, model="default", **details):
-    deeds = [Deed(extract(message), label, act, **details) for message in messages]
-    with teaching(engine, deeds, user, layer(user, model)):
+    actions = [UserAction(extract(message), label, act, **details) for message in messages]
+    with teaching(engine, actions, user, layer(user, model)):
         pass
 
 

@@ -14,7 +14,7 @@ from mailfilter.store.searching import SHORT_KEY, Search
 from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import maintain, record, take_back, teach
 from mailfilter.teach.questions import open_questions
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, compose, ham, spam
 
 MAKE = {Label.HAM: ham, Label.SPAM: spam}
@@ -30,7 +30,12 @@ def keys(some):
 
 
 def move(engine, messages, label, act=Act.MOVED):
-    teach(engine, [Deed(extract(each), label, act, None, label is Label.HAM) for each in messages], "home", "default")
+    teach(
+        engine,
+        [UserAction(extract(each), label, act, None, label is Label.HAM) for each in messages],
+        "home",
+        "default",
+    )
 
 
 def asked(engine):
@@ -140,7 +145,9 @@ def test_a_doubt_ends_when_other_lessons_bear_the_correction_out(trained):
     move(trained, map(notice, range(1000, 1010)), Label.HAM)
     maintain(trained)
     assert asked(trained) == {"rescues": 10}
-    teach(trained, [Deed(extract(notice(n)), Label.HAM, Act.SORTED) for n in range(1100, 1140)], "train", "default")
+    teach(
+        trained, [UserAction(extract(notice(n)), Label.HAM, Act.SORTED) for n in range(1100, 1140)], "train", "default"
+    )
     maintain(trained)
     assert not asked(trained)
 

@@ -13,13 +13,15 @@ from mailfilter.mail.extract import extract
 from mailfilter.store.packing import pack_state
 from mailfilter.teach.door import record, teaching
 from mailfilter.teach.training import example, train
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import compose, ham, spam
 from tests.records import lesson
 
 
 def do(engine, messages, label, act=Act.MOVED, was_spam=None):
-    with teaching(engine, [Deed(extract(each), label, act, None, was_spam) for each in messages], "home", "default"):
+    with teaching(
+        engine, [UserAction(extract(each), label, act, None, was_spam) for each in messages], "home", "default"
+    ):
         pass
 
 

@@ -24,7 +24,7 @@ from mailfilter.store.mailbox.messages import Hand, Known
 from mailfilter.teach.audit import FEW
 from mailfilter.teach.door import record
 from mailfilter.teach.found_mail import as_evidence, borrow_spam, out_of_date_until
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 from mailfilter.tuning import on_learning_thread, release_free_memory
 
 STEP = 50
@@ -60,7 +60,7 @@ class _Study:
     piles: list[_Pile]
     budget: float
     is_first: bool
-    deeds: dict[str, Deed] = field(default_factory=dict)
+    actions: dict[str, UserAction] = field(default_factory=dict)
     in_inbox: set[str] = field(default_factory=set)
     is_taught_in_part: bool = False
     too_old: float | None = None
@@ -108,11 +108,11 @@ class FirstStart:
                 has_more = pile.name in box.folders and self._step(box, study, pile)
             if not has_more:
                 study.piles.remove(pile)
-            if study.budget <= 0 or study.tally.total() + len(study.deeds) >= MAX_LESSONS:
+            if study.budget <= 0 or study.tally.total() + len(study.actions) >= MAX_LESSONS:
                 study.piles.clear()
-            if len(study.deeds) >= TAUGHT_AT_ONCE and not box.account.sorts:
+            if len(study.actions) >= TAUGHT_AT_ONCE and not box.account.sorts:
                 break
-        if not study.piles or not self.is_ready or (len(study.deeds) >= TAUGHT_AT_ONCE and not box.account.sorts):
+        if not study.piles or not self.is_ready or (len(study.actions) >= TAUGHT_AT_ONCE and not box.account.sorts):
             self._teach(box, study)
             release_free_memory()
         return True
@@ -167,9 +167,9 @@ class FirstStart:
             folder = folder_taught_by(box, name, glance) if label is Label.HAM else None
             # All Mail also shows what the user sent, and what the other folders hold.
             if role is not Role.ALL_MAIL or not (
-                extract.key in study.deeds or extract.sender in map(str.lower, box.account.mail_addresses)
+                extract.key in study.actions or extract.sender in map(str.lower, box.account.mail_addresses)
             ):
-                study.deeds[extract.key] = Deed(extract, label, chosen[glance], folder)
+                study.actions[extract.key] = UserAction(extract, label, chosen[glance], folder)
         if name == INBOX:
             study.in_inbox.update(extract.key for extract in found.values())
         study.budget -= cost
@@ -181,12 +181,14 @@ class FirstStart:
         return start > 0 and pile.lessons < MAX_FOLDER_LESSONS and pile.glanced < MAX_FOLDER_GLANCES
 
     def _teach(self, box: Mailbox, study: _Study) -> None:
-        sent = [deed for deed in study.deeds.values() if deed.label is Label.SENT]
+        sent = [action for action in study.actions.values() if action.label is Label.SENT]
         with teaching(box, sent):
             pass  # These come first, so that their recipients' mail is known for what it is.
-        junk = [deed.extract for deed in study.deeds.values() if deed.label is Label.SPAM]
+        junk = [action.extract for action in study.actions.values() if action.label is Label.SPAM]
         spared = from_acquaintances(box, junk)
-        found = [deed for key, deed in study.deeds.items() if deed.label is not Label.SENT and key not in spared]
+        found = [
+            action for key, action in study.actions.items() if action.label is not Label.SENT and key not in spared
+        ]
         if study.too_old is None:
             study.too_old = out_of_date_until(found, study.in_inbox)
         found = as_evidence(found, lambda sender: box.context.engine.knows(sender, box.model), study.too_old)
@@ -196,11 +198,15 @@ class FirstStart:
             if box.context.engine.lesson_counts(box.model)[Label.SPAM] >= MIN_SPAM:
                 box.records.mark_done("studied_at", time.time())
         list_old_junk(box, junk, taught=learned.origins)
-        study.tally.update(deed.label if deed.extract.key in learned.origins else "" for deed in found)
+        study.tally.update(action.label if action.extract.key in learned.origins else "" for action in found)
         study.tally[Label.SENT] += len(sent)
-        unread = (deed.extract for deed in found if deed.act is Act.FOUND_UNREAD and deed.extract.key in study.in_inbox)
+        unread = (
+            action.extract
+            for action in found
+            if action.act is Act.FOUND_UNREAD and action.extract.key in study.in_inbox
+        )
         study.doubted = [*study.doubted, *(mail for mail in unread if mail.key not in learned.origins)][:MOST_ASKED]
-        study.deeds.clear()
+        study.actions.clear()
         study.is_taught_in_part = True
         if not study.piles:
             self._study = None

@@ -30,7 +30,7 @@ from mailfilter.lesson import INBOX, Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.history import Action, Entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Known, Place
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 FEW = 10  # More messages than this, moved at once, are put away rather than sorted.
 FLOOD = 1000  # More arrivals than this are an import: of strangers, only those to be judged are downloaded.
@@ -153,7 +153,7 @@ class Scanner:
     def _learn_sent(self, name: str, uids: Sequence[int]) -> None:
         box = self._box
         downloads = box.download(name, box.glance(name, uids))
-        with teaching(box, [Deed(each.extract, Label.SENT, Act.LEFT) for each in downloads.values()]):
+        with teaching(box, [UserAction(each.extract, Label.SENT, Act.LEFT) for each in downloads.values()]):
             box.save_folder(box.folders[name], last_uid=uids[-1])
 
     def _identify(self, name: str, uids: Sequence[int], backlog: int) -> list[Sighting]:
@@ -235,15 +235,17 @@ class Scanner:
             elif download and meaning is Meaning.MOVED and name != box.layout.unsure:
                 sorting_action = self._sorting_action(name, before, glance)
                 is_deliberate = sorting_action is not None and len(encounters) <= FEW
-                moves.append((self._deed(name, before, download.extract, is_deliberate), sorting_action, before.folder))
-        with teaching(box, [deed for deed, *_ in moves]) as learned:
-            for deed, sorting_action, source in moves:
-                origin = learned.origins.get(deed.extract.key)
-                if action := _CORRECTIONS.get(origin and origin.believed, sorting_action):
+                moves.append(
+                    (self._action(name, before, download.extract, is_deliberate), sorting_action, before.folder)
+                )
+        with teaching(box, [action for action, *_ in moves]) as learned:
+            for action, sorting_action, source in moves:
+                origin = learned.origins.get(action.extract.key)
+                if recorded := _CORRECTIONS.get(origin and origin.believed, sorting_action):
                     reason = "bulk-move" if learned.may_be_slip else "moved"
                     # A report names the folder that it came from, to which a slip is moved back.
-                    folder = source if action is Action.REPORTED and source not in (INBOX, JUNK) else deed.folder
-                    entries.append(self._entry(deed.extract, action, reason, folder=folder))
+                    folder = source if recorded is Action.REPORTED and source not in (INBOX, JUNK) else action.folder
+                    entries.append(self._entry(action.extract, recorded, reason, folder=folder))
             box.unplace(emptied)
             box.messages.save({each.after.key: each.after for each in encounters}.values())
             box.messages.place(each.place for each in encounters)
@@ -272,16 +274,18 @@ class Scanner:
         account = self._box.account
         return account.spam_action == "tag" and account.spam_keyword.lower() in glance.flags
 
-    def _deed(self, name: str, before: Known, extract: Extract, is_deliberate: bool) -> Deed:
+    def _action(self, name: str, before: Known, extract: Extract, is_deliberate: bool) -> UserAction:
         layout = self._box.layout
         if name == layout.junk:
-            return Deed(extract, Label.SPAM, Act.MOVED, None, before.stands_as_spam)
+            return UserAction(extract, Label.SPAM, Act.MOVED, None, before.stands_as_spam)
         if name in layout.archives and before.folder in layout.targets:  # It was filed rightly, and is now done with.
-            return Deed(extract, Label.HAM, Act.LEFT, before.folder)
+            return UserAction(extract, Label.HAM, Act.LEFT, before.folder)
         was_spam = before.stands_as_spam or (before.folder == layout.unsure and name not in layout.archives)
         # Clients rescue to the inbox whatever the mail is, so that says nothing of where it belongs.
         folder = name if self._box.account.sorts and not (was_spam and name == INBOX) else None
-        return Deed(extract, Label.HAM, Act.MOVED if was_spam or is_deliberate else Act.PUT_AWAY, folder, was_spam)
+        return UserAction(
+            extract, Label.HAM, Act.MOVED if was_spam or is_deliberate else Act.PUT_AWAY, folder, was_spam
+        )
 
     def _sorting_action(self, name: str, before: Known, glance: Glance) -> Action | None:
         """For a move between kept folders. None for mail that is merely put away."""

@@ -13,7 +13,7 @@ from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox
 from mailfilter.lesson import Label
 from mailfilter.store.clock import DAY
 from mailfilter.store.mailbox.messages import JUNK, Hand, Known, Place
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 PATIENCE_DAYS = 90  # For an unread message to be read.
 IDS_AT_ONCE = 25
@@ -37,7 +37,7 @@ def learn_settled_mail(box: Mailbox, *, knows_places: bool) -> bool:
         # Staying in the unsure folder says nothing.
         if place.folder == box.layout.junk or (is_read(its_flags) and place.folder != box.layout.unsure):
             ripe[place.key] = place
-    deeds, keys = _deleted_unread(box, [each for each in gone if each.key not in ripe], places, flags), {}
+    actions, keys = _deleted_unread(box, [each for each in gone if each.key not in ripe], places, flags), {}
     for name in {place.folder for place in ripe.values()}:
         glances = box.glance(name, [place.uid for place in ripe.values() if place.folder == name])
         downloads = box.download(name, glances, MESSAGE_BYTES)
@@ -46,13 +46,13 @@ def learn_settled_mail(box: Mailbox, *, knows_places: bool) -> bool:
             keys[glance.stamp] = extract.key
             if name == box.layout.junk:
                 is_ours = extract.key in due and due[extract.key].hand == Hand.FILTER
-                deeds.append(Deed(extract, Label.SPAM, Act.JUNKED if is_ours else Act.LEFT))
+                actions.append(UserAction(extract, Label.SPAM, Act.JUNKED if is_ours else Act.LEFT))
             else:
                 act = Act.ANSWERED if "\\answered" in glance.flags else Act.LEFT
-                deeds.append(Deed(extract, Label.HAM, act, folder_taught_by(box, name, glance)))
+                actions.append(UserAction(extract, Label.HAM, act, folder_taught_by(box, name, glance)))
     unread = {place.key for place in live if now - due[place.key].met_at < PATIENCE_DAYS * DAY} - ripe.keys()
     again = box.next_due()
-    with teaching(box, deeds):
+    with teaching(box, actions):
         box.messages.save(known._replace(due=again if key in unread else None) for key, known in due.items())
         box.messages.place(each._replace(since=now) for each in live if not (each.awaits or is_read(live[each])))
         box.messages.give_keys(keys)
@@ -61,19 +61,19 @@ def learn_settled_mail(box: Mailbox, *, knows_places: bool) -> bool:
 
 def _deleted_unread(
     box: Mailbox, gone: Sequence[Known], places: Sequence[Place], flags: Mapping[tuple[str, int], frozenset[str]]
-) -> list[Deed]:
+) -> list[UserAction]:
     """Mail that vanished counts only if it had lain unread: a client may have fetched it for the user to read."""
     trashed = lately_trashed(box) if gone else {}
     last_flags = {place.key: flags[place[:2]] for place in places if place[:2] in flags}
     may_be_archived = box.layout.having(Role.ALL_MAIL)
     lay_unread = {place.key for place in places if place.since and not may_be_archived}
-    deeds = []
+    actions = []
     for known in gone:
         seen = trashed.get(known.stamp, last_flags.get(known.key))
         is_unread = known.key in lay_unread if seen is None else not is_read(seen)
         if is_unread and (mail := box.store.history.extract_of(box.account.name, known.key)):
-            deeds.append(Deed(mail, Label.SPAM, Act.DELETED))
-    return deeds
+            actions.append(UserAction(mail, Label.SPAM, Act.DELETED))
+    return actions
 
 
 def _archived(box: Mailbox, gone: Sequence[Known]) -> dict[str, Place]:

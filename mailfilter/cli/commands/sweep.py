@@ -91,9 +91,9 @@ def _judge(context: Context, account: Account, into: Swept, as_json: bool) -> No
 def _report(context: Context, name: str, swept: Swept, as_json: bool) -> None:
     outcomes: Counter[str] = Counter()
     for planned in swept.moves:
-        entry, outcome, deed = _outcome(context, planned)
+        entry, outcome, words = _outcome(context, planned)
         outcomes[outcome] += 1
-        line = f"{entry.key[:SHORT_KEY]}  {entry.score:.4f}  {deed}  <{entry.sender}>  {entry.subject[:60]}"
+        line = f"{entry.key[:SHORT_KEY]}  {entry.score:.4f}  {words}  <{entry.sender}>  {entry.subject[:60]}"
         print(_as_json(entry) if as_json else printable(line))
     moves = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
     summary = f"{name}: {swept.count:,} judged; {moves or 'nothing to move'}."

@@ -28,7 +28,7 @@ from mailfilter.service import Context, Service
 from mailfilter.status.wording import counted
 from mailfilter.store.maildirs import MaildirFiles
 from mailfilter.teach.door import teaching
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 POLL_SECONDS = 0.4
 RETRY_SECONDS = 5.0  # For what has failed, and to look for new users.
@@ -129,16 +129,16 @@ class MaildirFeedback(Service):
         return sorted(new_files, key=lambda each: each.maildir.user)
 
     def _report_arrivals(self, new_files: Sequence[NewFile]) -> None:
-        by_user: dict[str, list[tuple[Deed, tuple[str, str, str]]]] = {}
+        by_user: dict[str, list[tuple[UserAction, tuple[str, str, str]]]] = {}
         for maildir, name, file, was_moved in new_files:
             try:
                 if (message := disk.read(file)) is not None:
-                    deed = _arrival(message, maildir.role, was_moved)
-                    by_user.setdefault(maildir.user, []).append((deed, (maildir.id, name, deed.extract.key)))
+                    action = _arrival(message, maildir.role, was_moved)
+                    by_user.setdefault(maildir.user, []).append((action, (maildir.id, name, action.extract.key)))
             except OSError as error:
                 self._faults[maildir] = error
         for user, arrivals in by_user.items():
-            self._teach(user, [deed for deed, _ in arrivals], added=[row for _, row in arrivals])
+            self._teach(user, [action for action, _ in arrivals], added=[row for _, row in arrivals])
 
     def _report_departures(self, maildir: Maildir, listing: Listing) -> None:
         gone = {name: key for name, key in self._known.keys(maildir.id).items() if name not in listing.files}
@@ -158,28 +158,30 @@ class MaildirFeedback(Service):
                 self._watches.setdefault(trash, Watch(trash))
                 binned.append((trash.id, name, mail.key))
             else:
-                rescues.append(Deed(mail, Label.HAM, Act.MOVED, was_spam=True))
+                rescues.append(UserAction(mail, Label.HAM, Act.MOVED, was_spam=True))
         self._teach(maildir.user, rescues, binned, removed=[(maildir.id, name) for name in gone])
 
     def _teach(
         self,
         user: str,
-        deeds: Sequence[Deed],
+        actions: Sequence[UserAction],
         added: Sequence[tuple[str, str, str]],
         removed: Sequence[tuple[str, str]] = (),
     ) -> None:
-        with teaching(self._engine, deeds, user or self.name, log_in_transit(self._config, user)) as learned:
+        with teaching(self._engine, actions, user or self.name, log_in_transit(self._config, user)) as learned:
             self._known.add(added)
             self._known.remove(removed)
         if learned.news:
             logger.info("maildirs: learned from %s of %s", counted(learned.news, "message"), user or "the site")
 
 
-def _arrival(message: bytes, role: Role, was_moved: bool) -> Deed:
+def _arrival(message: bytes, role: Role, was_moved: bool) -> UserAction:
     is_tagged = was_tagged_as_spam(message)
     if role is Role.KEPT:
-        return Deed(extract(message), Label.HAM, Act.SORTED, was_spam=is_tagged or None)
-    return Deed(extract(message), Label.SPAM, Act.FOLLOWED_TAG if is_tagged else Act.MOVED if was_moved else Act.SORTED)
+        return UserAction(extract(message), Label.HAM, Act.SORTED, was_spam=is_tagged or None)
+    return UserAction(
+        extract(message), Label.SPAM, Act.FOLLOWED_TAG if is_tagged else Act.MOVED if was_moved else Act.SORTED
+    )
 
 
 class Destination(NamedTuple):

@@ -15,7 +15,7 @@ from mailfilter.service import Context
 from mailfilter.store.searching import SHORT_KEY
 from mailfilter.teach.door import as_judged, teach
 from mailfilter.teach.erasure import forget
-from mailfilter.teach.user_actions import Act, Deed
+from mailfilter.teach.user_actions import Act, UserAction
 
 logger = logging.getLogger(__name__)
 
@@ -40,15 +40,15 @@ class Feedback:
             return wire.told("DidRemove" if forget(self._engine, [mail.key], layer) else None)
         if not request.is_local("set"):
             return wire.told(None)
-        deed = self._deed(mail, request.label, user, was_tagged_as_spam(head))
-        learned = teach(self._engine, [deed], user or "spamd", layer)
+        action = self._action(mail, request.label, user, was_tagged_as_spam(head))
+        learned = teach(self._engine, [action], user or "spamd", layer)
         if learned.news:
-            logger.info("spamd: learned %s as %s from %s", mail.key[:SHORT_KEY], deed.label, user or "the site")
+            logger.info("spamd: learned %s as %s from %s", mail.key[:SHORT_KEY], action.label, user or "the site")
         return wire.told("DidSet" if learned.news else None)
 
-    def _deed(self, mail: Extract, label: Label, user: str, is_tagged: bool) -> Deed:
+    def _action(self, mail: Extract, label: Label, user: str, is_tagged: bool) -> UserAction:
         if label is Label.SPAM and user:
-            return Deed(mail, label, Act.MOVED)
+            return UserAction(mail, label, Act.MOVED)
         # Exim and others write headers of their own, so the lack of our tag proves nothing.
-        example = Deed(mail, label, Act.SORTED, was_spam=is_tagged or None)
+        example = UserAction(mail, label, Act.SORTED, was_spam=is_tagged or None)
         return as_judged(self._engine, [example], self._judge.log_of(user))[0]
