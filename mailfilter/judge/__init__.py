@@ -90,6 +90,8 @@ class Policy(msgspec.Struct, frozen=True):
         verdict = Verdict.SPAM if log_odds >= spam_from else Verdict.HAM if log_odds < ham_below else Verdict.UNSURE
         agreeing = (term for term in terms if verdict is not (Verdict.HAM if term.weight > 0 else Verdict.SPAM))
         reason = next((term.reason for term in agreeing), Reason.SCORE)
+        if reason is Reason.REGULAR_SENDER and not sender.is_proven and score.log_odds < ham_below:
+            reason = Reason.SCORE  # As for most good mail, the bonus was not needed.
         if not is_trained(model) and reason not in _NEED_NO_LESSONS:
             verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
         if score.passage:

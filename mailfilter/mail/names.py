@@ -92,7 +92,7 @@ def is_department(address: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_firm(name: str, address: str) -> bool:
-    """It is named after its site, and its address has no other part of the name, as kit@larsen.example has."""
+    """It is named after its site, or is a nameless department. At kit@larsen.example, Kit Larsen is no firm."""
     user, _, domain = address.rpartition("@")
     is_personal = any(word in user and word not in domain for word in _own_words(name))
-    return is_named_after(name, site_of(domain)) and not is_personal
+    return is_named_after(name, site_of(domain)) and not is_personal if name else is_department(address)

@@ -105,9 +105,11 @@ class Acquaintance:
         if not self._firms:
             return None
         if (as_firm := self._count(f"firm {sender.site}")) or self.keeps_mail_of(sender.address):
-            # A forwarder that adds a link looks the same, so this alone junks nothing.
-            is_doubtful = as_firm >= REGULAR and sender.has_failed and sender.linked_sites - {sender.site}
-            return Pose(sender.site) if is_doubtful else None
+            if as_firm < REGULAR or not sender.has_failed or not (linked := sender.linked_sites) - {sender.site}:
+                return None
+            # A forwarder breaks the checks too, and may add a link. Only a forger takes the firm's own away.
+            is_relinked = sender.site not in linked and self._count(f"links to itself {sender.site}") >= REGULAR
+            return Pose(sender.site, has_its_name=is_relinked)
         claimed = names.shapes_claimed(sender.name)
         spellings = [*claimed, *sorted(names.misspellings(sender.site)), *names.shapes_in_front(sender.domain)]
         for site in (site for spelling in spellings for site in self._firms.get(spelling, ())):
@@ -130,6 +132,8 @@ class Acquaintance:
         if not names.is_firm(sender.name, sender.address):
             return
         self._add(_subject_of(sender.site, sender.extract), times)
+        if sender.site in sender.linked_sites:
+            self._add(f"links to itself {sender.site}", times)
         count = self._add(f"firm {sender.site}", times)
         if max(count, count - times) == REGULAR:  # It has just become a regular, or ceased to be one.
             for spelling in sorted(names.misspellings(sender.site)):

@@ -10,7 +10,7 @@ import msgspec
 from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.sites import site_of_address
-from mailfilter.senders.facts import facts_of, log_ratio
+from mailfilter.senders.facts import SHRINKAGE, facts_of, log_ratio
 from mailfilter.spam.bar import Age
 from mailfilter.spam.weights import Weights
 
@@ -55,10 +55,12 @@ class Holdout:
         sides = [*(self._groups["left alone"] | self._groups["ham"]).values()], [*self._groups["spam"].values()]
         facts = [[facts_of(mail) for mail in side] for side in sides]
         ham, spam = (Counter(fact for some in side for fact in some) for side in facts)
+        # Where nearly all good mail comes from a few sites, any stranger's facts would look like spam.
+        breadth = len(sides[0]) / (len(sides[0]) + SHRINKAGE)
 
         def weight(fact: str, less_ham: int = 0, less_spam: int = 0) -> float:
             totals = len(sides[0]) - less_ham, len(sides[1]) - less_spam
-            return log_ratio(ham[fact] - less_ham, spam[fact] - less_spam, *totals)
+            return breadth * log_ratio(ham[fact] - less_ham, spam[fact] - less_spam, *totals)
 
         def margins(is_spam: bool) -> list[float]:
             others = {fact: weight(fact, not is_spam, is_spam) for fact in (spam if is_spam else ham)}

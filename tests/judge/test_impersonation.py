@@ -32,7 +32,7 @@ def named(judgement):
         ("Nоrthwind <a@xn--nrthwind-nbh.example>", "pass", Verdict.SPAM, "forged-sender"),
         ("Northwind <a@northwind.example.other.example>", "pass", Verdict.SPAM, "forged-sender"),
         ("Northwind Online <a@throwaway.example>", "pass", Verdict.SPAM, "forged-sender"),
-        ("orders@northwind.example", "fail", Verdict.UNSURE, "borrowed-name"),
+        ("orders@northwind.example", "fail", Verdict.SPAM, "forged-sender"),
         ("Northwind <a@northwind-mail.example>", "pass", Verdict.UNSURE, "borrowed-name"),
         ("Northwind <a@northwind.helpdesk.example>", "pass", Verdict.UNSURE, "borrowed-name"),
         ("Parcels <a@northwimd.example>", "pass", Verdict.UNSURE, "borrowed-name"),

@@ -83,6 +83,7 @@ class Stories:
 
     def test_impersonation_is_junked_with_no_lesson_and_forwarded_mail_stays(self, door):
         door.keep([checked(shipped(number), "northwind.example") for number in range(5)])
+        assert door.is_junked(phish(9, "orders@northwind.example", "fail"))
         assert door.is_junked(phish(10, "orders@elsewhere.example", "pass"))
         assert door.is_junked(phish(11, "help@elsewhere.example", "fail"))
         assert door.is_junked(phish(12, "orders@n0rthwind.example", "pass"))

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from mailfilter.accounts.acting.new_mail import AtHand, Decider, Judge, commit_decisions, record_trials, sightings_at
 from mailfilter.accounts.sync.arrivals import is_read
 from mailfilter.accounts.sync.mailbox import DELETED, Mailbox, Sighting
-from mailfilter.judge import Judgement, Policy, Verdict, logit
+from mailfilter.judge import Judgement, Policy, Reason, Verdict, logit
 from mailfilter.lesson import INBOX, Label
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import Provenance
@@ -112,7 +112,9 @@ class JunkJudge(Judge):
 
 
 def _is_from_acquaintance(judgement: Judgement) -> bool:
-    return sum(term.weight for term in judgement.terms) < 0
+    """To have kept mail from an address says little, unless it is proven."""
+    terms = (term for term in judgement.terms if judgement.is_proven or term.reason is not Reason.REGULAR_SENDER)
+    return sum(term.weight for term in terms) < 0
 
 
 def _spam_lessons(box: Mailbox) -> int:
