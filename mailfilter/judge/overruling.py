@@ -12,7 +12,7 @@ from mailfilter.mail.authentication import Proof
 from mailfilter.mail.names import is_firm
 from mailfilter.senders.acquaintance import REGULAR
 from mailfilter.senders.corrections import Correction
-from mailfilter.senders.likeness import is_distinctive
+from mailfilter.senders.likeness import shares_rare_wording
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"  # SpamAssassin's test for any filter.
 VERBATIM = 0.8  # Likeness.
@@ -92,7 +92,7 @@ def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
     if report.site == sender.site and likeness < VERBATIM:  # Another customer of the same host.
         return False
     is_other_firm = sender.is_proven and report.site != sender.site and is_firm(sender.name, sender.address)
-    return not is_other_firm and is_distinctive(report.sketch, case.model.spam.weights)
+    return not is_other_firm and shares_rare_wording(report.sketch, case.score.wording, case.model.spam.weights)
 
 
 def _forgery(case: Case) -> Term | None:

@@ -16,7 +16,7 @@ from mailfilter.spam.weights import Weights
 NEAR_COPY = 0.6
 SAMPLE = 12  # Pairs of words from each stretch. The opening is one stretch, and the rest is cut into three.
 STRETCHES = 4
-DISTINCTIVE = 1 / 3
+FEW_PAIRS = 4
 
 _MARKS = 1 << 16  # Slots are compared by their remainders, so that the table for it is quick to make.
 
@@ -38,9 +38,11 @@ def wording_of(extract: Extract) -> Slots:
     return features([extract]).wording(0)
 
 
-def is_distinctive(sketch: bytes, weights: Weights) -> bool:
-    """Whether enough of it is rare in good mail. A spam that is only a list's footer is like every post to it."""
-    return bool(sketch) and weights.is_rare_in_ham(_slots(sketch)).mean() >= DISTINCTIVE
+def shares_rare_wording(sketch: bytes, wording: Slots, weights: Weights) -> bool:
+    """Whether a message has what good mail seldom has of the earlier one. A list's footer is in every post to it."""
+    slots = np.unique(_slots(sketch))
+    rare = slots[weights.is_rare_in_ham(slots)]
+    return bool(np.isin(rare, wording).sum() >= max(FEW_PAIRS, NEAR_COPY * len(rare)))
 
 
 def _slots(sketch: bytes) -> Slots:

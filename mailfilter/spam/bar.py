@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 AT_BAR = math.log(0.99 / 0.01)
 HARDEST = 4  # Good senders.
+EASIEST = -1.0  # Good mail that is all further from spam than this is merely all of one kind.
 FOLLOWING = 0.4  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
 GROWN_BAR = 0.54  # The more kinds of spam there are, the likelier that new good mail resembles one.
@@ -51,7 +52,7 @@ class Age(NamedTuple):
 
     def bar(self, held_out_ham: Sequence[float]) -> float:
         """From the margins of good senders, each scored as a stranger and less its caution."""
-        hardest = fmean(sorted(held_out_ham)[-HARDEST:] or [0])
+        hardest = max(EASIEST, fmean(sorted(held_out_ham)[-HARDEST:] or [0]))
         room = 100 / (self.ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
         return max(LOWEST, FOLLOWING * hardest + room + GROWN_BAR * (1 - self.youth))
 

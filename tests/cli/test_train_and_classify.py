@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mailbag import compose, ham, spam
+from tests.mailbag import SPAM_SENTENCES, compose, ham, spam
 from tests.waiting import wait_for
 
 BORING = (
@@ -115,7 +115,8 @@ def test_folders_are_taught_and_shown(taught, cli, tmp_path):
 
 
 def test_explain_shows_words_and_no_control_characters(taught, cli):
-    shown = cli("explain", "-", stdin=spam(1000, subject="WINNER \x1b[2J", body="jackpot casino \x1b[2J")).stdout
+    message = spam(1000, subject="WINNER \x1b[2J", body=f"{SPAM_SENTENCES[2]} casino \x1b[2J")
+    shown = cli("explain", "-", stdin=message).stdout
     assert b"Verdict:  spam" in shown
     assert b"jackpot" in shown
     assert b"\x1b" not in shown

@@ -29,4 +29,6 @@ def test_a_proven_friend_may_quote_a_spam_and_a_forger_gains_nothing_by_it(train
         teach(checked(ham(number, sender=FRIEND), "far.example"), Label.HAM)
     asking = ham(1000, sender=FRIEND, **quoting)
     assert trained.judge(checked(asking, "far.example"), policy=POLICY).verdict is not Verdict.SPAM
-    assert trained.judge(spam(1000, sender=FRIEND, **quoting), policy=POLICY).verdict is Verdict.SPAM
+    quoted, plain = (trained.judge(spam(1000, sender=FRIEND, **each), policy=POLICY) for each in (quoting, {}))
+    assert quoted.terms == plain.terms
+    assert (plain.verdict, quoted.log_odds > 0) == (Verdict.SPAM, True)

@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 
 from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
-from mailfilter.senders.likeness import NEAR_COPY, Sketches, is_distinctive, sketch_of
+from mailfilter.senders.likeness import NEAR_COPY, Sketches, shares_rare_wording, sketch_of, wording_of
 from mailfilter.spam.features import Slots
 from mailfilter.spam.model import SpamModel
 from mailfilter.store.lessons.votes import State, Vote
@@ -57,7 +57,7 @@ def is_heard(latest: Sequence[Vote]) -> bool:
 
 def sketch_to_second(mail: Extract, shared: SpamModel) -> bytes:
     """Never empty, since a correction of the very same message can always second it."""
-    return sketch if is_distinctive(sketch := sketch_of(mail), shared.weights) else bytes(4)
+    return sketch if shares_rare_wording(sketch := sketch_of(mail), wording_of(mail), shared.weights) else bytes(4)
 
 
 def seconding(correction: Vote, wording: Slots, others: Sequence[Vote]) -> list[Vote]:
