@@ -13,10 +13,10 @@ from mailfilter.spam.bar import Age
 from mailfilter.spam.features import running_text
 from mailfilter.spam.weights import Reading, Weights
 
-MIN_WORDS = 20  # Punctuation included. A young model takes up to twice as many: it would lose good mail.
+MIN_WORDS = 18  # Punctuation included. A young model takes up to twice as many: it would lose good mail.
 SUSPICIOUS = 0.2  # From this suspicion on, the passage counts in full.
 OF_PAGE = 0.6  # Suspicion, to a grown model: only a page can hide its padding.
-PLAIN_SPAM = 0.4  # Any long text has a bad passage. One with less margin junks nothing, and spoils the ranking.
+PLAIN_SPAM = 0.25  # Any long text has a bad passage. One with less margin junks nothing, and spoils the ranking.
 GAP = 0.9  # A grown model finds any text this much milder than its worst passage. Padding makes a wider gap.
 MAX_SEARCHED = 1280 << 10  # Characters. Of a longer text, both ends.
 MAX_SEARCHED_BEYOND_ASCII = 200_000  # These cost several times as much.
