@@ -100,7 +100,8 @@ def test_drags_wait_for_the_daemon_and_only_those_that_keep_mail_are_rescues(ser
     server.wait_for_drags()
     keys = [extract(message).key for message in junked]
     lessons = engine.store.lessons.find(layer_name("default", user.name), keys)
-    assert [lessons[key].origin if key in lessons else None for key in keys] == ["rescued"] * 2 + [None] * 4
+    assert [key in lessons for key in keys] == [True] * 2 + [False] * 4
+    assert {lesson.origin.removeprefix("doubted-") for lesson in lessons.values()} == {"rescued"}
 
 
 def test_spam_is_filed_before_a_users_own_script_sees_it(server):
