@@ -11,7 +11,7 @@ import pytest
 
 from mailfilter import Fisher, NaiveBayes, tokenize
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 GOOD = "Nobody owns the water.", "the quick rabbit jumps fences", "the quick brown fox jumps"
 BAD = "buy pharmaceuticals now", "make quick money at the online casino"
 

@@ -84,10 +84,11 @@ def test_names_are_swapped_under_a_running_daemon(server, home, configure, confi
         running.wait_until_watching(2)
         assert configure(home.account(name="work"), work.account(name="home")) == {"work": "default", "home": "work"}
         assert list(engine.store.history.totals()) == ["home"], "nothing is renamed under the daemon's hands"
+        before = engine.store.history.totals()["home"]
         running.process.send_signal(signal.SIGHUP)
         running.wait_until_watching(4)
         home.deliver(spam(1001))
-        wait_for(lambda: engine.store.history.totals() == {"work": {"junked": 2}})
+        wait_for(lambda: engine.store.history.totals() == {"work": {**before, "junked": 2}})
     assert not has_learned_its_own_move(engine)
 
 

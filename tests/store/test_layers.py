@@ -161,6 +161,8 @@ def test_once_all_users_have_gone_the_shared_model_is_as_it_was(trained, seed):
         else:
             teach(trained, user, chance.choice([Label.HAM, Label.SPAM]), message, act=chance.choice(list(Act)))
         assert before <= shared_lessons(trained), "users have overruled what the model was taught itself"
+    for user in users:  # Chance alone seldom makes three users agree.
+        teach(trained, user, Label.SPAM, seminar(2000))
     assert shared_lessons(trained) != before
     for user in users:
         erase(trained, layer(user))
