@@ -144,13 +144,16 @@ def is_covered(teaching: Teaching, since: float) -> bool:
 def take_back(engine: Engine, model: str, lessons: Sequence[Taught], since: float) -> int:
     """Take lessons back. Those that they replaced count again unless `since` covers them; returns how many do."""
     log = engine.store.lessons
-    earlier = {each.key: each.earlier for each in lessons if each.earlier and not is_covered(each.earlier, since)}
+    earlier = {each.key: [old for old in each.earlier if not is_covered(old, since)] for each in lessons}
     with changing(engine, model, [each.key for each in lessons]):
-        replacing = log.find(model, list(earlier))
+        replacing = log.find(model, [key for key in earlier if earlier[key]])
         log.take_back(model, [each.key for each in lessons])
-        restored = log.add(model, [lesson._replace(**earlier[key]._asdict()) for key, lesson in replacing.items()])
+        while oldest := [
+            each._replace(**earlier[key].pop()._asdict()) for key, each in replacing.items() if earlier[key]
+        ]:
+            log.add(model, oldest)
     maintain(engine, model)
-    return restored
+    return len(replacing)
 
 
 def _confirms(action: UserAction, judgement: Judgement) -> bool:

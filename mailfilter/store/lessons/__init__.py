@@ -41,6 +41,7 @@ MAX_PER_LABEL = 50_000
 MIN_PER_LABEL = 1000  # Age never takes these, so that a quiet account is not left untrained.
 TRIM_EVERY = 10_000  # Changes. With a batch on top, a label stays under the 65,535 that the model can count.
 BATCH = 1000
+NOTED_FIELDS = 5  # Of a replaced lesson: label, origin, folder, time and teacher.
 
 _LIVE = "FROM lessons WHERE model = ? AND taken_back IS NULL"
 IS_DOUBTED = "substr(origin, 1, 7) = 'doubted'"
@@ -253,8 +254,8 @@ class LessonLog:
             elif successor := _successor(news[key], label, Origin(origin), folder):
                 replaced.append(number)
                 news[key] = successor
-                is_still_doubted = Origin(origin).is_doubted and Origin(successor.origin).is_doubted
-                earlier[key] = its_earlier if is_still_doubted else json.dumps([label, origin, folder, *taught])
+                behind = json.loads(its_earlier) if its_earlier and Origin(origin).is_doubted else []
+                earlier[key] = json.dumps([label, origin, folder, *taught, *behind])
             else:
                 del news[key]
         if not news:
@@ -299,8 +300,14 @@ def _is_intact(label: str, origin: str) -> bool:
     return label in _LABELS and origin in _ORIGINS
 
 
+def replaced_lessons(earlier: str | None) -> list[Row]:
+    """Newest first, from the log's note. Each doubted lesson is followed by the one that it replaced."""
+    fields = json.loads(earlier or "[]")
+    return [tuple(fields[start : start + NOTED_FIELDS]) for start in range(0, len(fields), NOTED_FIELDS)]
+
+
 def _overruled(earlier: str | None) -> tuple[Label, Origin] | None:
-    label, origin, *_ = json.loads(earlier) if earlier else ("", "")
+    label, origin, *_ = replaced_lessons(earlier)[-1] if earlier else ("", "")
     return (Label(label), Origin(origin)) if _is_intact(label, origin) and not Origin(origin).is_doubted else None
 
 

@@ -1,10 +1,9 @@
 """Searches of the lesson log: by time, by words, by teacher, and in sum."""
 
-import json
 from typing import NamedTuple
 
 from mailfilter.store.database import Database, Row
-from mailfilter.store.lessons import IS_DOUBTED
+from mailfilter.store.lessons import IS_DOUBTED, replaced_lessons
 from mailfilter.store.searching import Search, folded, searchable
 
 _STANDING = "FROM lessons WHERE taken_back IS NULL AND model = ?"
@@ -24,7 +23,7 @@ class Taught(NamedTuple):
     model: str
     key: str
     teaching: Teaching
-    earlier: Teaching | None  # What this lesson replaced.
+    earlier: list[Teaching]  # What this lesson replaced, newest first.
 
 
 def search_lessons(database: Database, model: str, search: Search, limit: int = 2**31) -> list[Taught]:
@@ -51,7 +50,7 @@ def doubted_lessons(database: Database, since: float, model: str = "") -> list[T
 def _taught(database: Database, condition: str, parameters: list[object]) -> list[Taught]:
     sql = f"SELECT model, key, earlier, {', '.join(Teaching._fields)} FROM lessons WHERE {condition}"
     return [
-        Taught(model, key, Teaching(*teaching), Teaching(*json.loads(earlier)) if earlier else None)
+        Taught(model, key, Teaching(*teaching), [Teaching(*each) for each in replaced_lessons(earlier)])
         for model, key, earlier, *teaching in database.query(sql, parameters)
     ]
 
