@@ -15,7 +15,7 @@ from mailfilter.mail.printable import printable
 _USES = {
     Role.INBOX: "watched for new mail",
     Role.JUNK: "where spam goes",
-    Role.TRASH: "deleted mail, which teaches nothing",
+    Role.TRASH: "what you delete unread may count as spam",
     Role.SENT: "shows whom you write to",
     Role.DRAFTS: "left alone",
     Role.KEPT: "good mail to learn from",

@@ -43,6 +43,7 @@ def test_a_dead_daemon_is_missed_at_once_unless_cron_takes_over(cli, command, co
         running.wait_until_watching()
     assert "daemon is not running" in command("status")
     assert command("check").endswith("mail is not being filtered.\n")
+    assert "\nNOTE    filtering: " in command("check")
     cli("--config", config_file, "run", "--once")
     assert "daemon is not running" not in command("status")
     assert command("check").endswith("All is well.\n")

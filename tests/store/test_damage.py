@@ -143,6 +143,7 @@ def test_commands_tell_of_damage_and_change_nothing(sound, damage, root_of, stat
     assert contents(state_dir) == contents(sound)
     [old] = damaged_files(state_dir)
     assert all(str(old) in command(name) for name in ("status", "check", "repair"))
+    assert "\nNOTE    losses: " in command("check")
     command("repair", "--discard")
     assert not old.parent.exists() and "damaged" not in command("status")
     assert command("repair").strip() == "The store is sound."

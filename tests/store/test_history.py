@@ -114,6 +114,8 @@ def test_undo_takes_one_message_by_key_or_file(store, command, tmp_path):
     (tmp_path / "saved.eml").write_bytes(spam(2).replace(b"\r\n", b"\n"))
     for message in (decision(1).key[:12].upper(), tmp_path / "saved.eml"):
         assert "1 move" in command("undo", message)
+    assert "no message has the key deadbeef" in command("undo", "deadbeef", status=1)
+    store.history.record([decision(9, "kept")])
     assert "add --lessons" in command("undo", decision(9).key, status=1)
     assert "give more digits" in command("undo", "abcdef", status=2)
     assert "say what to undo" in command("undo", status=2)

@@ -42,6 +42,7 @@ AT_ONCE = 8  # Accounts often share a server, which may limit the connections fr
 NOT_FILTERING = "The set-up is sound, but mail is not being filtered."
 NOT_JUNKING = "The set-up is sound, but it must learn from more mail before it junks spam."
 LOSSES = "The set-up is sound, but see the losses above."
+NOTICES = ("filtering", "losses", "lessons")  # These are listed only when something is amiss.
 
 Check = Callable[[], Iterable[str]]  # Gives what it saw, or raises MailfilterError.
 
@@ -112,7 +113,8 @@ def _carry_out(subject: str, check: Check) -> Finding:
 
 def _described(finding: Finding) -> str:
     first, *rest = map(printable, [*finding.problem.splitlines(), *finding.notes])
-    return "\n        ".join([f"{'ok' if finding.ok else 'FAILED':<8}{printable(finding.subject)}: {first}", *rest])
+    mark = "FAILED" if not finding.ok else "NOTE" if finding.subject in NOTICES else "ok"
+    return "\n        ".join([f"{mark:<8}{printable(finding.subject)}: {first}", *rest])
 
 
 def _config(path: Path, config: Config) -> Iterator[str]:

@@ -17,7 +17,7 @@ from mailfilter.mail.sources import messages
 from mailfilter.service import Context
 from mailfilter.status.wording import counted
 from mailfilter.store.history import Entry
-from mailfilter.store.lessons.queries import Taught, search_lessons
+from mailfilter.store.lessons.queries import Taught, lessons_by_key, search_lessons
 from mailfilter.store.mailbox.requests import OPEN, MoveRequests, State
 from mailfilter.store.searching import SHORT_KEY, Search
 from mailfilter.teach import presses as corrections
@@ -62,9 +62,9 @@ def _put_back(context: Context, search: Search, account: str) -> None:
     moves = [
         move for move in store.history.standing(search, account, corrections.UNDOABLE) if move.account in configured
     ]
-    _check_key(
-        search, moves, "no move of that message by the filter stands; to take back what it taught, add --lessons"
-    )
+    if search.key and not (store.history.search(Search(key=search.key)) or lessons_by_key(store.database, search.key)):
+        raise MailfilterError(f"no message has the key {search.key}: see `mailfilter history`")
+    _check_key(search, moves, "that message has no move to undo; to take back what it taught, add --lessons")
     _show(moves[-SHOWN:], len(moves))
     if context.dry_run or not moves:
         print(f"{counted(len(moves), 'message')} {'would be' if moves else 'to'} put back.")
