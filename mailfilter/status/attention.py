@@ -116,7 +116,7 @@ class Asked(msgspec.Struct):
 
 
 def question_text(question: Question) -> str:
-    waits = "" if question.kind == "unread" else ", so until you answer it counts only for those senders"
+    waits = "" if question.kind == "unread" else ". Until you answer, only mail from those senders is affected"
     return f"{question.teacher}: {_ASKED[question.kind].format(counted(len(question.lessons), 'message'))}{waits}."
 
 

@@ -78,7 +78,7 @@ class Record:
         names = {each.name for each in config.account}
         is_brief = store.settings.history_days < TALLY_DAYS
         has_listeners = config.transit_listeners and not config.transit.shadow
-        in_question = {each.key for some in slips(store).values() for each in some}
+        in_question = {each.key for some in slips(store) for each in some}
         self._mistakes = [
             each
             for each in self._review.mistakes(self._since, in_question)

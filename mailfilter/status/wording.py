@@ -45,7 +45,8 @@ _REASONS = {
     "doubted-found": "it lay unread in the inbox, and the filter has a question about that",
     "filed": "you filed it",
     "found": "it was there at the first start",
-    "kept": "you left it where it was, or deleted it unread",
+    "kept": "you left it where it was",
+    "deleted": "you deleted it unread",
     "pooled-borrowed": "your first account had it as spam",
     "pooled": "a user taught it",
     "pooled-silence": "a user kept it",
@@ -56,6 +57,8 @@ _REASONS = {
     "moved": "you moved it",
     "already-read": "it had been read when the filter first saw it",
     "undo": "with undo",
+    "slip-reported": "moved back, as you answered that the report was a slip",
+    "slip-rescued": "moved back, as you answered that the rescue was a slip",
 }
 
 

@@ -45,11 +45,13 @@ SIFTED = 500  # Entries at a time, in the search for one recipient's.
 
 _ADD_TO_TALLY = "ON CONFLICT (day, account, action) DO UPDATE SET count = tallies.count + excluded.count"
 ON_PAGE = "web"  # The reason of what is done on the status page.
+SLIP = "slip-"  # With the action that was a slip, this is the reason of moving its message back.
 _SAME_MESSAGE = "{0}.in_mailbox = 1 AND {0}.key = history.key AND {0}.account = history.account"
-# What was done on the status page and undone there counts for nothing.
+# What was undone on the status page, or moved back as a slip, counts for nothing.
 _IS_UNDONE = (
-    f"{{0}}.reason = '{ON_PAGE}' AND EXISTS (SELECT 1 FROM history AS undone WHERE {_SAME_MESSAGE.format('undone')} "
-    "AND undone.id >= {0}.id AND undone.action = 'undone')"
+    f"({{0}}.reason = '{ON_PAGE}' OR {{0}}.action IN ('reported', 'rescued', 'undone')) "
+    f"AND EXISTS (SELECT 1 FROM history AS undone WHERE {_SAME_MESSAGE.format('undone')} AND undone.id >= {{0}}.id "
+    f"AND undone.action = 'undone' AND undone.reason IN ({{0}}.reason, '{SLIP}' || {{0}}.action))"
 )
 _IS_LATEST = (
     f"NOT EXISTS (SELECT 1 FROM history AS later WHERE {_SAME_MESSAGE.format('later')} AND later.id > history.id "
@@ -77,7 +79,7 @@ class Action(StrEnum):
     CONFIRMED = "confirmed"  # The user agreed with the filter.
     UNREADABLE = "unreadable"  # It could not be fetched or parsed. The subject says where it is, and why.
     RESTORED = "restored"  # Put back by `undo`.
-    UNDONE = "undone"  # The user took back what they had done on the status page.
+    UNDONE = "undone"  # The user took back a press on the status page, or a slip.
 
 
 AS_SPAM = frozenset({Action.JUNKED, Action.TAGGED, Action.REJECTED})

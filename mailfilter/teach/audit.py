@@ -14,12 +14,15 @@ from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.spam.model import SpamModel
 from mailfilter.spam.weights import Weights
+from mailfilter.store.database import Database
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons.queries import Taught, doubted_lessons
+from mailfilter.store.mailbox.messages import Messages
 from mailfilter.store.packing import unpack_extract
 
 FEW = 5  # Doubted corrections on one occasion. Every true rescue is one, so only more than this are asked about.
 OCCASION_SECONDS = 3600
+TOGETHER_SECONDS = 10  # The parts of one drag are noticed within this time of each other.
 SLIPPED_SHARE = 1 / 3  # Of a batch. Of the spam that is truly missed, far less stands among ordinary good mail.
 AGREEING = 2  # Later occasions. By then it is the filter that errs.
 AGREED_MARGIN, RETRIED = 0.3, 100
@@ -116,15 +119,32 @@ def borne_out(engine: Engine, model: str) -> list[str]:
     ]:
         with engine.current(model) as current:
             scored = zip(latest, current.spam.scores([each.extract for each in latest]), strict=True)
-            keys += [each.extract.key for each, score in scored if _SIGN[each.label] * score.margin > AGREED_MARGIN]
+            agrees = {each.extract.key: _SIGN[each.label] * score.margin > AGREED_MARGIN for each, score in scored}
+        for batch in batches(engine.store.database, doubted):  # Even a slip holds some mail that the model has wrong.
+            tried = [each.key for each in batch if each.key in agrees]
+            if sum(not agrees[key] for key in tried) >= SLIPPED_SHARE * len(tried):
+                agrees |= dict.fromkeys(tried, False)
+        keys += [key for key in agrees if agrees[key]]
     return keys
 
 
-def occasions(lessons: Sequence[Taught]) -> list[list[Taught]]:
+def batches(database: Database, doubted: Sequence[Taught]) -> list[list[Taught]]:
+    """The corrections that one teacher made together, to one folder, where they are more than a few."""
+    alike: dict[tuple[str, ...], list[Taught]] = {}
+    for teacher in {each.teaching.teacher for each in doubted}:
+        own = [each for each in doubted if each.teaching.teacher == teacher]
+        known = Messages(database, teacher).by_key([each.key for each in own])
+        for each in own:
+            folder = known[each.key].folder if each.key in known else ""
+            alike.setdefault((teacher, each.teaching.origin, folder), []).append(each)
+    return [batch for some in alike.values() for batch in occasions(some, TOGETHER_SECONDS) if len(batch) > FEW]
+
+
+def occasions(lessons: Sequence[Taught], pause: float = OCCASION_SECONDS) -> list[list[Taught]]:
     """Lessons, newest first, cut wherever there is a long pause."""
     found: list[list[Taught]] = []
     for lesson in lessons:
-        if not found or found[-1][-1].teaching.taught_at - lesson.teaching.taught_at > OCCASION_SECONDS:
+        if not found or found[-1][-1].teaching.taught_at - lesson.teaching.taught_at > pause:
             found.append([])
         found[-1].append(lesson)
     return found

@@ -77,7 +77,7 @@ def answer(visit: Visit, form: Form) -> Confirmation:
             return Confirmation(
                 f"{learned} {'They will be moved back.' if choice == 'move-back' else 'No mail was moved.'}"
             )
-    return Confirmation("Nothing was done: that question is settled already.")
+    return Confirmation("Nothing was done: that question has changed, or is settled already.")
 
 
 def list_sender(visit: Visit, form: Form) -> Confirmation:

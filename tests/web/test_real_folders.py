@@ -247,3 +247,18 @@ def test_moves_wait_while_the_server_is_down_or_refuses_them(desk, site, proxy, 
     expect(desk.page.locator("main")).to_contain_text("1 requested move could not be made")
     desk.press("Dismiss")
     expect(desk.page.locator("main")).not_to_contain_text("could not be")
+
+
+def test_one_press_on_the_questions_tab_moves_a_slip_back(desk, site):
+    received(site, spam(1000), "Junk")
+    junk = site.user.messages("Junk")
+    site.user.imap.select_folder("Junk")
+    site.user.imap.move(site.user.imap.search(), "Receipts")
+    desk.comes_to_say("Questions", "body")
+    desk.page.get_by_role("link", name="Questions").first.click()
+    expect(desk.page.locator("#question-1 h2")).to_contain_text(f"Did you mean to rescue {len(junk)} messages?")
+    desk.press("No: move them back")
+    expect(desk.page.locator("body")).to_contain_text("The filter has no questions.")
+    wait_for(lambda: sorted(site.user.messages("Junk")) == sorted(junk))
+    desk.go("review?list=junked")
+    desk.comes_to_say("promo1000@", "main")

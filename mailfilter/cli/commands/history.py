@@ -11,12 +11,13 @@ from mailfilter.config import Config
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import UsageError
+from mailfilter.lesson import Label, Origin
 from mailfilter.mail.printable import printable
 from mailfilter.status.outcomes import outcome
 from mailfilter.status.reasons import reasons
 from mailfilter.status.wording import because, clock, label_name, percent
 from mailfilter.store import Store
-from mailfilter.store.history import Action, Entry
+from mailfilter.store.history import AS_FOLDER, Action, Entry
 from mailfilter.store.layer_names import model_in, split_name
 from mailfilter.store.lessons.queries import Taught, search_lessons
 from mailfilter.store.packing import unpack_extract
@@ -63,9 +64,12 @@ def run(args: Namespace) -> None:
 
 def as_entries(store: Store, lessons: Iterable[Taught]) -> Iterator[Entry]:
     """Leaves out what has just been taken back."""
-    for model, key, (label, origin, folder, at, _), _ in lessons:
+    for model, key, (label, origin, folder, at, teacher), _ in lessons:
+        is_silent_spam = (label, origin) == (Label.SPAM, Origin.KEPT)
+        actions = [each.action for each in store.history.of_message(teacher, key)] if is_silent_spam else []
+        reason = "deleted" if actions and actions[-1] in (Action.KEPT, Action.SET_ASIDE, *AS_FOLDER) else origin
         for lesson in store.lessons.find(model, [key]).values():
-            entry = Entry.on(unpack_extract(lesson.extract), "", model, LEARNED, origin)
+            entry = Entry.on(unpack_extract(lesson.extract), "", model, LEARNED, reason)
             yield entry._replace(at=at, key=key, verdict=label, folder=folder)
 
 

@@ -18,7 +18,7 @@ from mailfilter.teach.questions import KINDS, Question, accept, drop, move_back,
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("kind", nargs="?", choices=KINDS.values(), help="only the question about these")
+    parser.add_argument("which", nargs="?", metavar="WHICH", help=f"{', '.join(KINDS.values())}, or a question's key")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--accept", dest="answer", action="store_const", const=accept, help="yes: learn from them")
     choice.add_argument("--drop", dest="answer", action="store_const", const=drop, help="no: learn nothing from them")
@@ -34,12 +34,16 @@ def run(args: Namespace) -> None:
         found = open_questions(
             engine.store, lambda log: log == own_log if own_log else args.model in (None, model_in(log))
         )
-        questions = [each for each in found if args.kind in (None, each.kind)]
+        questions = [each for each in found if args.which in (None, each.kind, _key_of(each))]
+        if not questions and args.which not in (None, *KINDS.values()):
+            raise UsageError(f"no question has the key {args.which!r}: see `mailfilter questions`")
         if not (questions and args.answer):
             _show(engine.store, questions, args.json)
             return
         if len(kinds := sorted({each.kind for each in questions})) > 1:
             raise UsageError(f"there are several questions: say which one you answer, {' or '.join(kinds)}")
+        if len(questions) > 1 and args.answer is move_back:
+            raise UsageError("there are several questions: `mailfilter questions` shows how to answer each")
         for question in questions:
             args.answer(engine, question)
         messages = counted(sum(len(each.lessons) for each in questions), "message")
@@ -53,10 +57,15 @@ def run(args: Namespace) -> None:
             print("No mail was moved.")
 
 
+def _key_of(question: Question) -> str:
+    return question.lessons[-1].key[:SHORT_KEY]
+
+
 def _show(store: Store, questions: list[Question], as_json: bool) -> None:
     for question in questions:
         times = {each.key: each.teaching.taught_at for each in question.lessons}
         who = {"model": model_in(question.model), "teacher": question.teacher, "kind": question.kind}
+        who["question"] = _key_of(question)
         if not as_json:
             print(printable(question_text(question)))
         for mail in messages_of(store, question):
@@ -64,6 +73,6 @@ def _show(store: Store, questions: list[Question], as_json: bool) -> None:
             print(json.dumps({"at": times[mail.key], **who, **msgspec.structs.asdict(mail)}) if as_json else line)
         if not as_json:
             undo = ", or --move-back to undo the moves too" * question.can_move_back
-            print(f"If yes, run `mailfilter questions {question.kind} --accept`. If no, use --drop{undo}.")
+            print(f"If yes, run `mailfilter questions {_key_of(question)} --accept`. If no, use --drop{undo}.")
     if not (questions or as_json):
         print("The filter has no questions.")
