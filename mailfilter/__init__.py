@@ -4,7 +4,7 @@ TYPE_CHECKING = False  # Importing `typing` for this would slow every command's 
 if TYPE_CHECKING:
     from mailfilter.textbook import Fisher, NaiveBayes, tokenize
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Fisher", "NaiveBayes", "tokenize"]
 
 
