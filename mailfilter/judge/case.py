@@ -36,11 +36,11 @@ class Case:
                 self.kept += people.kept(sender)
                 self.is_written_to |= people.writes_to(sender.address)
                 self.is_answer |= people.is_answered_by(sender)
-            if not self.kept:
+            if not (self.kept or self.is_written_to):
                 self.pose = self.pose or people.pose(sender)
                 self.is_stranger &= not experience.knows(sender.address)
             self.of_address = self.of_address or experience.corrections.of(sender)
-        self.is_stranger &= not self.kept
+        self.is_stranger &= not (self.kept or self.is_written_to)
         self.corrections = [each for each in self.of_address if each.identity == sender.identity]
         self.latest = next(filter(self.is_reached_by, self.corrections), None)
 

@@ -87,7 +87,8 @@ def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
             return False
     if is_known:
         return report.address == sender.address and _is_no_forgery_of(case, report)
-    if case.pose or report.address == sender.address:  # To have good mail's words is the point of posing.
+    # To have good mail's words is the point of posing.
+    if case.pose or (sender.address and report.address == sender.address):
         return True
     if report.site == sender.site and likeness < VERBATIM:  # Another customer of the same host.
         return False

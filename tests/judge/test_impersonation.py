@@ -7,7 +7,7 @@ from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.status.reasons import reasons
 from tests.mail.receivers import checked
-from tests.mailbag import ham
+from tests.mailbag import compose, ham
 from tests.scenarios.trust_stories import shipped
 
 POLICY = Policy(FilterSettings(authserv_ids=("mx.example.org",)))
@@ -54,6 +54,11 @@ def test_a_survey_that_another_sends_in_the_shops_name_is_not_junked(judge):
     judgement = judge(checked(survey, "surveys.example"))
     assert judgement.verdict is Verdict.UNSURE
     assert "it could be taken for mail of northwind.example, but may come from elsewhere" in reasons(judgement)
+
+
+def test_someone_whom_the_user_wrote_to_is_not_posing(judge, teach):
+    teach(compose(sender="me@example.org", to="help@desk.example"), Label.SENT)
+    assert named(judge(shipped(10, "Northwind <help@desk.example>", "desk.example"))) == "correspondent"
 
 
 def test_posing_counts_for_less_where_the_user_keeps_such_mail(judge, teach):
