@@ -35,6 +35,7 @@ def test_a_script_gets_a_short_config_that_works(init, cli, config, server, user
     user.seed([], "Reçus")
     said = init(user.name, password=f"{PASSWORD}\r\n")
     assert all(folder in said for folder in ("INBOX", "Junk", "Trash", "Sent", "Reçus"))
+    assert "what you delete unread may count as spam" in said
     assert accounts(config) == [
         {
             "name": "example",
