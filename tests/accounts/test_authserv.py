@@ -18,12 +18,12 @@ def folder_after(site, message):
     return site.user.folder_of(message)
 
 
-def start(site, results, sent_marks=(), **keys):
+def start(site, results, sent_marks=(), spam_results=(), **keys):
     """`results` are the headers of all good mail, or a function that makes each such message."""
     site.user.seed(
         results(number) if callable(results) else with_results(ham(number), *results) for number in range(25)
     )
-    site.user.seed(map(spam, range(25)), "Junk", flags=())
+    site.user.seed((with_results(spam(number), *spam_results) for number in range(25)), "Junk", flags=())
     site.user.deliver(compose(sender=site.user.name, to="kim@far.example", **dict(sent_marks)), "Sent")
     site.configure(**keys)
     site.run_once()
@@ -70,7 +70,8 @@ def test_a_server_must_be_seen_to_check_unsigned_mail(site):
 
 def test_a_hoster_is_known_by_its_last_hop_and_by_no_other_name(site, command):
     hop = "Received: from out.near.example by store4.hoster.example"
-    start(site, [hop, "mx.hoster.example; spf=none"])
+    results = [hop, "mx.hoster.example; spf=none"]
+    start(site, results, spam_results=results)
     assert folder_after(site, from_friend(1000, hop, "mx.hoster.example; dkim=pass header.d=far.example")) == "INBOX"
     assert folder_after(site, from_friend(1001, hop, "a.mx.hoster.example; dkim=pass header.d=far.example")) == "Junk"
     assert "No sender can be proven" not in command("status")
