@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mailfilter.engine import DEFAULT_MODEL, SNAPSHOT_AFTER, Engine
 from mailfilter.judge import Judgement, Verdict
 from mailfilter.lesson import Label, Lesson, Origin
+from mailfilter.mail.provenance import is_bulk
 from mailfilter.store.clock import DAY
 from mailfilter.store.layer_names import is_layer
 from mailfilter.store.lessons import PackedLesson
@@ -162,4 +163,6 @@ def _confirms(action: UserAction, judgement: Judgement) -> bool:
     if action.label is Label.HAM:
         return not leans_to_spam
     # Another filter's verdict is a leaning too. What looked good to us when it came is never offered as spam.
-    return action.act is Act.LEFT or (judgement.is_stranger and leans_to_spam)
+    # A good newsletter may lean by one passage alone. Learned whole, it would taint all mail in its language.
+    is_thin = is_bulk(action.extract) and judgement.extract is not None and judgement.extract.passage
+    return action.act is Act.LEFT or (judgement.is_stranger and leans_to_spam and not is_thin)
