@@ -9,7 +9,7 @@ from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.status.reasons import reasons
 from mailfilter.store.packing import pack_extract, unpack_extract
-from mailfilter.teach.door import teach
+from mailfilter.teach import door
 from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, spam
 
@@ -73,7 +73,7 @@ def test_a_lesson_keeps_no_more_text_than_it_teaches():
 
 @pytest.mark.parametrize("marks", [{}, {"list_unsubscribe": "<https://deals.example/leave>"}])
 def test_silence_learns_no_newsletter_that_leans_to_spam_by_one_passage(trained, marks):
-    mail = extract(spam(1000, body=f"<p>{good(100)}</p><p>{OFFER}</p>", subtype="html", **marks))
+    mail = extract(spam(1000, body=f"{good(100)} {OFFER} {good(100, 1)}", **marks))
     assert trained.judge(mail).extract.passage
-    learned = teach(trained, [UserAction(mail, Label.SPAM, Act.JUNKED)], "home", "default")
+    learned = door.teach(trained, [UserAction(mail, Label.SPAM, Act.JUNKED)], "home", "default")
     assert learned.news == (0 if marks else 1)
