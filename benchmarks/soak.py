@@ -22,7 +22,7 @@ from benchmarks.processes import open_files, resident_mb
 from benchmarks.transit_rig import Mail, loopback, taught_and_unseen, taught_home
 from mailfilter.config.store import StoreSettings
 from mailfilter.store import open_store
-from mailfilter.store.history import CORRECTIONS, DECISIONS
+from mailfilter.store.history import DECISIONS, Action
 from tests.mta.clients import MilterClient, SmtpClient
 from tests.mta.next_hop import NextHop
 from tests.servers.daemon import daemon, write_config
@@ -32,6 +32,7 @@ PER_SECOND = {"imap": 3, "milter": 40, "smtp": 40}
 PER_CONNECTION = 20
 HUGE_EVERY, HUGE_TAIL = 500, (b"x" * 76 + b"\r\n") * 65_000
 WHIM_EVERY = 25  # The user also moves some mail that was in its place, or corrections would soon run out.
+DRAGS = frozenset({Action.REPORTED, Action.RESCUED, Action.REFILED})
 LOOK_SECONDS = 10  # The user looks at mail once it is this old.
 SAMPLES = 10
 
@@ -160,7 +161,7 @@ def soak(taught: Mail, unseen: Mail, seconds: float) -> dict[str, tuple[int, int
             time.sleep(LOOK_SECONDS)  # For the watcher to catch up.
             status, complaints = running.stop(), re.findall(r"(?m)^\S+ \S+ (?:error|critical): .*", running.log())
         places = [(number, name) for name in ("INBOX", "Junk") for number in numbers_in(user, name).values()]
-        decisions, corrections = history_counts(state, DECISIONS), history_counts(state, CORRECTIONS)
+        decisions, corrections = history_counts(state, DECISIONS), history_counts(state, DRAGS)
     print(*complaints[:20], sep="\n")
     sent = {door: len(stream.sent_at) for door, stream in streams.items()}
     copies = Counter(number for number, _ in places)
