@@ -1,5 +1,5 @@
 # Any image with Python 3.11 or later, its venv module and libstdc++ will do.
-ARG BASE=docker.io/library/python:3.13-slim
+ARG BASE=python:3.13-slim
 
 FROM $BASE AS build
 COPY pyproject.toml README.md LICENSE /source/
