@@ -25,7 +25,7 @@ class Case:
         self.experiences = [layer.experience for layer in model.layers]  # The user's own first.
         self.lists = lists
         self.own_addresses = own_addresses
-        self.kept, self.is_written_to, self.is_answer, self.is_stranger = 0, False, False, True
+        self.kept, self.is_written_to, self.is_answer = 0, False, False
         self.pose: Pose | None = None
         self.of_address: Sequence[Correction] = ()  # The latest first.
         # Forgers like the user's own address best. And a forwarder can break any proof.
@@ -38,11 +38,13 @@ class Case:
                 self.is_answer |= people.is_answered_by(sender)
             if not (self.kept or self.is_written_to):
                 self.pose = self.pose or people.pose(sender)
-                self.is_stranger &= not experience.knows(sender.address)
             self.of_address = self.of_address or experience.corrections.of(sender)
-        self.is_stranger &= not (self.kept or self.is_written_to)
         self.corrections = [each for each in self.of_address if each.identity == sender.identity]
         self.latest = next(filter(self.is_reached_by, self.corrections), None)
+
+    @property
+    def is_stranger(self) -> bool:
+        return not (self.kept or any(each.knows(self.sender.address) for each in self.experiences))
 
     @property
     def is_reported(self) -> bool:
