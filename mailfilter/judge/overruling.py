@@ -36,7 +36,8 @@ def _listed(case: Case) -> Term | None:
 def _covers_user(allow: Patterns, case: Case) -> bool:
     """Whether what allows the sender is the user's own address, or their whole domain."""
     sender, at_domain = case.sender, f"@{case.sender.domain}"
-    users = (*case.own_addresses, *sender.extract.addresses("to"))
+    # To stands in only where the user is not named: someone who writes by Bcc often puts their own address there.
+    users = [each for each in case.own_addresses if "@" in each] or sender.extract.addresses("to")
     return sender.address in users or (allow.match(at_domain) and any(each.endswith(at_domain) for each in users))
 
 

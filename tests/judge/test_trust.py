@@ -171,6 +171,11 @@ def test_a_device_at_the_users_domain_can_be_allowed_without_proof(trained):
     assert trained.judge(spam(1000, sender="printer@example.org"), policy=policy).reason is Reason.ALLOWED
 
 
+def test_an_allowed_sender_may_write_to_themselves_with_the_user_in_bcc(trained):
+    policy = Policy(FilterSettings(allow=(FRIEND,)), own_addresses={"me@example.org"})
+    assert trained.judge(spam(1000, sender=FRIEND, to=FRIEND), policy=policy).reason is Reason.ALLOWED
+
+
 def test_a_forwarder_with_one_address_lends_its_trust_to_nobody(judge, teach):
     def forwarded(make, number, name):
         return make(number, sender=f"{name} <all@relay.example>", authentication_results=checked("relay.example"))
