@@ -1,7 +1,7 @@
 """A bounded sample of the lessons, one for each sending site. It gives the facts their weights, and sets the bar."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -37,15 +37,15 @@ class Holdout:
     def state(self) -> dict[str, Any]:
         return self._groups
 
-    def apply(self, changes: Sequence[Change], weights: Weights) -> None:
-        """After the weights have learned them. Once there is enough good mail, only what was hard to tell is added."""
-        for _, lesson, taken_back in changes:
+    def apply(self, changes: Sequence[Change], near_misses: Container[int]) -> None:
+        """Once there is enough good mail, only what was hard to tell is added."""
+        for number, lesson, taken_back in changes:
             name, mail = _group_of(lesson), lesson.extract
             group, site = self._groups[name], site_of_address(mail.sender) or mail.key
             if site in group:
                 if taken_back and group[site].key == mail.key:
                     del group[site]
-            elif not taken_back and (name == "spam" or len(group) < SIZES[name] or weights.was_near_miss(mail.key)):
+            elif not taken_back and (name == "spam" or len(group) < SIZES[name] or number in near_misses):
                 group[site] = mail
                 if len(group) > SIZES[name]:
                     del group[next(islice(group, OLDEST_KEPT, None))]

@@ -106,6 +106,5 @@ class SpamModel:
             self._learn_waiting()
 
     def _learn_waiting(self) -> None:
-        self._weights.apply(self._waiting)
-        self._holdout.apply(self._waiting, self._weights)
+        self._holdout.apply(self._waiting, self._weights.apply(self._waiting))
         self._waiting = []

@@ -95,13 +95,12 @@ class Weights:
         cells, balance = self._cells(slots), _balance(self.lessons)
         return cells["ham"] / np.float32(balance), cells["spam"] * np.float32(balance)
 
-    def was_near_miss(self, key: str) -> bool:
-        return key in self._steps
-
     def is_rare_in_ham(self, slots: Slots) -> NDArray[np.bool_]:
         return self._cells(slots)["ham"] <= RARE * self.lessons[0]
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[Change]) -> set[int]:
+        """Returns the numbers of the lessons that were near misses."""
+        near_misses = set()
         for start in range(0, len(changes), BATCH):
             batch = changes[start : start + BATCH]
             found = features([change.lesson.extract for change in batch])
@@ -110,8 +109,9 @@ class Weights:
                 if change.taken_back:
                     step = self._steps.pop(change.lesson.extract.key, 0.0)
                     self._subtract(change.lesson.label is Label.SPAM, step, slots, values)
-                else:
-                    self._learn(change.lesson, slots, values)
+                elif self._learn(change.lesson, slots, values):
+                    near_misses.add(change.number)
+        return near_misses
 
     def count(self, extracts: Sequence[Extract], is_spam: bool) -> None:
         """Learn with no corrections: plain naive Bayes, which ranks worse but is not bent by a few wrong labels."""
@@ -121,7 +121,8 @@ class Weights:
                 self._table.view(_CELL)["spam" if is_spam else "ham"][found.slots[first:last]] += 1
         self.lessons[is_spam] += len(extracts)
 
-    def _learn(self, lesson: Lesson, slots: Slots, values: Values) -> None:
+    def _learn(self, lesson: Lesson, slots: Slots, values: Values) -> bool:
+        """Returns whether it was a near miss."""
         is_spam = lesson.label is Label.SPAM
         sign = 1 if is_spam else -1
         cells = self._cells(slots)
@@ -132,6 +133,7 @@ class Weights:
         cells["spam" if is_spam else "ham"] += 1
         self._table[slots] = cells.view(np.uint64)
         self.lessons[is_spam] += 1
+        return margin < 1
 
     def _subtract(self, is_spam: bool, step: float, slots: Slots, values: Values) -> None:
         self._table[slots] = _less(self._cells(slots), is_spam, step * values).view(np.uint64)

@@ -133,6 +133,17 @@ def test_nodes_agree_however_they_batch_judge_and_restore(seed):
     assert pieces.scores(NEW_HAM + NEW_SPAM) == whole.scores(NEW_HAM + NEW_SPAM)
 
 
+def test_nodes_agree_on_a_full_sample_when_a_hard_lesson_is_soon_taken_back():
+    start = [*from_sites(ham, Label.HAM, range(1000, 1000 + SIZES["ham"])), *from_sites(spam, Label.SPAM, range(20))]
+    hard = Change(5000, Lesson(extract(spam(5000, sender="news@shop.example")), Label.HAM))
+    together, apart = SpamModel(), SpamModel()
+    together.apply([*start, hard, hard._replace(taken_back=True)])
+    apart.apply([*start, hard])
+    apart.scores(NEW_SPAM[:1])
+    apart.apply([hard._replace(taken_back=True)])
+    assert pack_state(together.state()) == pack_state(apart.state())
+
+
 def test_a_lesson_that_is_taken_back_leaves_no_text_in_the_state():
     secret = Lesson(extract(ham(999, sender="kit@far.example", body="The safe opens with 4711.")), Label.HAM)
     model = taught(HAM[:20], SPAM[:5])
