@@ -50,7 +50,8 @@ class HistoryWriter:
         is_last = False
         while not is_last:
             is_last = await is_set_within(done, WRITE_SECONDS)
-            self._log()
+            if is_last:
+                self._log()
             await self._write(self._entries, self._engine.store.history.record, "recording history")
             await self._write(self._sent, self._teach, "learning whom users write to")
 
