@@ -12,7 +12,7 @@ from mailfilter.senders import Experience
 from mailfilter.sorter.sorter import Sorter
 from mailfilter.spam.model import SpamModel
 
-REVISION = 3  # Raise it when features or learning change: older snapshots are then rebuilt from their lessons.
+REVISION = 4  # Raise it when features or learning change: older snapshots are then rebuilt from their lessons.
 
 
 class Layer:

@@ -11,7 +11,6 @@ from mailfilter.mail.decoding import decode_field, is_encoded
 from mailfilter.mail.fields import Fields, read_fields
 from mailfilter.mail.letters import plain_letters
 from mailfilter.mail.message_key import KEY_BYTES, message_key, untagged
-from mailfilter.mail.sites import NAMED_SITE
 from mailfilter.mail.structure import outline
 
 READ_BYTES = 32 << 20  # Nothing past this is looked at.
@@ -53,7 +52,7 @@ class Extract(msgspec.Struct, array_like=True):
     text: str = ""  # What a reader sees.
     links: str = ""
     attachments: str = ""  # "type/subtype filename", one a line.
-    traits: str = ""  # Words for structure and tricks, such as "hiddentext".
+    traits: str = ""  # Words for structure and tricks, such as "lookalike".
     full_text: str = ""  # Untidied, with what is hidden; empty if `text` has it all. For judging only: never stored.
     unsubscribe: str = ""  # The List-Unsubscribe field, of which `headers` has only the start.
     raw_header: bytes = b""  # For rules, which may name any field: never stored.
@@ -119,8 +118,9 @@ def extract(message: bytes) -> Extract:
         body = body._replace(text=f"{body.text}\n{read_documents(body.documents)}")
         text = plain_letters(body.text, MAX_TEXT, traits)
     sender = read_sender(fields.get("from", []))[-MAX_FIELD:]
-    if name := display_name(headers.get("from", "").partition("\n")[0]):
-        traits += _name_traits(plain_letters(name, MAX_FIELD, traits).lower(), sender)
+    name = plain_letters(display_name(headers.get("from", "").partition("\n")[0]), MAX_FIELD, traits).lower()
+    if name and not any(word in sender for word in _NAME_WORD.findall(name)):
+        traits.append("oddname")  # The facts say this too, but they fade as the model grows.
     subjects = dict.fromkeys(map(decode_field, fields.get("subject", [])[:2]))  # Readers differ in which they show.
     return Extract(
         message_key(message, has_sound_header=bool(fields) and not root.has_strays),
@@ -154,9 +154,3 @@ def _headers(fields: Fields, header: bytes) -> dict[str, str]:
 def _only_content(body: Body) -> str:
     kinds = " ".join(body.attachments).lower()
     return "onlypdf" if "pdf" in kinds else "onlyimage" if "image" in body.traits or "image/" in kinds else "fewwords"
-
-
-def _name_traits(name: str, address: str) -> list[str]:
-    if (claimed := NAMED_SITE.search(name)) and not address.endswith((f"@{claimed[0]}", f".{claimed[0]}")):
-        return ["falsename"]
-    return [] if any(map(address.__contains__, _NAME_WORD.findall(name))) else ["oddname"]

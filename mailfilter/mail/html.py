@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element, Node, parse
 
-from mailfilter.mail.sites import LINK_HOST, NAMED_SITE, site_of, sites_linked
-
 MAX_PAGES = 10
 MAX_TAGS = 20_000  # The repair of one tag can cost kilobytes.
-MAX_LINKS = 30
+MAX_LINKS = 12  # An extract has room for fewer.
 MAX_REVERSED = 5000
 MAX_LINK = 1000
-PREVIEW_LETTERS = 250  # Newsletters hide about this much, as the preview line.
 
 _NEVER_SHOWN = "title,style,script,template"
 # CSS has endless ways to hide text, and scoring depends on finding none. This is the way of preview lines.
@@ -50,22 +47,14 @@ def _read_page(html: str, max_tags: int) -> Page:
         traits.append("longhtml")
     page = parse(html, positions=False, allow_declarative_shadow_roots=False)
     links = _links(page, traits)
-    if page.find("blockquote"):
-        traits.append("blockquote")
     selector = ",".join(["[hidden]", *(f'[style*="{style}"]' for style in _HIDING if style in html)])
     taken = [element.extract() for element in page.select(selector)]
     hidden = " ".join([element.text for element in taken]).strip()  # Only now, so that nested text is taken once.
-    if letters := len(hidden[: 20 * PREVIEW_LETTERS].encode("ascii", "ignore").translate(None, b" \t\r\n")):
-        traits.append("hiddentext" if letters > PREVIEW_LETTERS else "preview")
     return Page(_text(page), hidden, links, traits)
 
 
 def _links(page: Document, traits: list[str]) -> list[str]:
-    links: list[str] = []
-    for anchor in page.find_all("a", limit=MAX_LINKS):
-        links += _targets(anchor)
-        if "." in (label := anchor.text) and _is_false_link(label.strip()[:MAX_LINK], anchor):
-            traits.append("falselink")
+    links = [link for anchor in page.find_all("a", limit=MAX_LINKS) for link in _targets(anchor)]
     if images := page.find_all("img", limit=3):
         traits += ["image", "linkedimage"] if images[0].closest("a[href]") else ["image"]
         links += [(image.attr("src") or "")[:MAX_LINK] for image in images]
@@ -79,11 +68,6 @@ def _targets(anchor: Element) -> list[str]:
         return [link]
     hosts = _WRAPPED_HOST.findall(rest)[:3]
     return [link, *(f"https://{host.replace('%2e', '.').replace('%2d', '-')}/" for host in hosts)]
-
-
-def _is_false_link(label: str, anchor: Element) -> bool:
-    shown = LINK_HOST.match(label) or NAMED_SITE.fullmatch(label)
-    return shown is not None and not any(site_of(shown[1]) in sites_linked(each)[:1] for each in _targets(anchor))
 
 
 def _text(page: Document) -> str:

@@ -6,11 +6,8 @@ from functools import cache, lru_cache
 
 MAX_LABELS = 8  # No public suffix has as many.
 
-LINK_HOST = re.compile(r"(?:https?://(?:[^/@\s]{0,200}@)?|(?=www\.))([\w.-]+)", re.I)
 _AFTER_SCHEME = re.compile(r"://(?:[^/@\s]{0,200}@)?([\w.-]+)")
 _AFTER_WWW = re.compile(r"www\.(?<![/.\w]www\.)([\w.-]+)")
-# A name that a reader would take for a site, with no "www." to say so.
-NAMED_SITE = re.compile(r"\b([a-z0-9-]{2,63}\.(?:com|net|org|gov|edu|io|co|de|uk|fr|cn|jp|ru)(?:\.[a-z]{2})?)\b", re.I)
 
 
 @lru_cache(maxsize=1024)

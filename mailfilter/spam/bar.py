@@ -15,7 +15,7 @@ FOLLOWING = 0.4  # How far the bar follows them. In full, a few wrong labels wou
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
 GROWN_BAR = 0.54  # The more kinds of spam there are, the likelier that new good mail resembles one.
 HALF_GROWN = 100  # Spam lessons.
-FACTS_SHARE = 0.175  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
+FACTS_SHARE = 0.185  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
 FACTS_BOUND = 6.0  # In log-likelihood. A stranger can arrange nearly all of them.
 CAUTION, CAUTION_LESSONS = 6.5, 300
 GOOD_FACTS_CAUTION = 0.04
@@ -59,11 +59,11 @@ class Age(NamedTuple):
     @property
     def slope(self) -> float:
         """Log-odds for each unit of margin, away from the bar."""
-        return 8 * math.pow(min(self) / (min(self) + 330), 0.25)
+        return 7 * math.sqrt(min(self) / (min(self) + 50))
 
 
 def log_odds(margin: float, bar: float, slope: float) -> float:
-    """A margin of 0 is even odds. Short of the bar this keeps to the slope as far as it can, which ranks best."""
+    """A margin of 0 is even odds, and the bar is 0.99. A straight line between the two ranks up to a sixth worse."""
     if margin <= 0:
         return slope * margin
     if margin >= bar:

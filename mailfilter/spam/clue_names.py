@@ -15,16 +15,11 @@ _TRAITS = {
     "longhtml": "very long HTML",
     "image": "its pictures",
     **dict.fromkeys(["onlyimage", "onlypdf", "fewwords"], "hardly any text"),
-    "blockquote": "that it quotes other text",
-    "preview": "a hidden preview line",
-    "hiddentext": "hidden text",
     "zerowidth": "invisible characters inside words",
     "lookalike": "look-alike letters",
-    "falselink": "a link that shows one site and leads to another",
     "linkedimage": "a picture that is a link",
-    "doubleextension": "an attachment with two extensions",
-    "falsename": "a sender's name that claims another site",
     "oddname": "a sender's name unlike the address",
+    "doubleextension": "an attachment with two extensions",
 }
 
 

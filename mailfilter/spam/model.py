@@ -7,7 +7,6 @@ the changes after the latest such place wait until then, and a bulk of lessons c
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
 from mailfilter.lesson import Change, Label
@@ -16,8 +15,8 @@ from mailfilter.senders.facts import facts_of
 from mailfilter.spam.bar import Age, log_odds
 from mailfilter.spam.features import Slots
 from mailfilter.spam.holdout import Holdout, SelfTest
-from mailfilter.spam.passages import suspicion, worst_passage
-from mailfilter.spam.weights import Reading, Weights
+from mailfilter.spam.passages import cut_to_worst_passage, lift, suspicion_of
+from mailfilter.spam.weights import Weights
 
 RETEST_SHARE = 0.1  # Of a label's lessons. When this many have changed, the test is due.
 RETEST_CHANGES = 400
@@ -69,7 +68,20 @@ class SpamModel:
         return self._test
 
     def scores(self, extracts: Sequence[Extract]) -> list[Score]:
-        return list(map(self._score, extracts, self.weights.read(extracts), repeat(Age(*self.lessons))))
+        weights, age = self.weights, Age(*self.lessons)
+        scores, suspects = [], []
+        for mail, reading in zip(extracts, weights.read(extracts), strict=True):
+            score = Score(reading.margin, self._test.bar + age.caution(reading.familiarity), age.slope, reading.wording)
+            suspicion = suspicion_of(mail, reading, age)
+            if score.words >= PLAINLY_GOOD or suspicion + age.margin_of_facts(math.inf) > 0:
+                self._add_facts(score, mail, age)
+            if score.margin < score.bar and suspicion + score.facts > 0:
+                suspects.append((score, suspicion, cut_to_worst_passage(mail, weights)))
+            scores.append(score)
+        for (score, suspicion, cut), alone in zip(suspects, weights.read([cut for *_, cut in suspects]), strict=True):
+            if added := lift(score.words, alone.margin, suspicion, score.facts, age):
+                score.passage, score.words = cut.text, score.words + added
+        return scores
 
     def held_out(self, extracts: Sequence[Extract]) -> list[float]:
         """The margins of their words, as if none of them had been taught."""
@@ -85,19 +97,12 @@ class SpamModel:
                 self._learn_waiting()
                 self._untested, self._is_test_due = 0.0, True
 
-    def _score(self, extract: Extract, reading: Reading, age: Age) -> Score:
-        score = Score(reading.margin, self._test.bar + age.caution(reading.familiarity), age.slope, reading.wording)
-        if reading.margin < PLAINLY_GOOD and suspicion(extract, reading, age) + age.margin_of_facts(math.inf) <= 0:
-            return score
+    def _add_facts(self, score: Score, extract: Extract, age: Age) -> None:
         known = self._test.fact_weights
         score.weighed_facts = {fact: known[fact] for fact in facts_of(extract) if fact in known}
         log_ratio = sum(score.weighed_facts.values())
         score.facts = age.margin_of_facts(log_ratio)
         score.bar += age.caution_for_facts(log_ratio)
-        if score.margin < score.bar:
-            score.passage, lift = worst_passage(extract, reading, score.facts, self._weights)
-            score.words += lift
-        return score
 
     def _settle(self) -> None:
         if self._is_test_due:

@@ -53,9 +53,9 @@ def test_good_words_save_no_spam_however_they_are_hidden(trained, hiding):
     assert trained.judge(html(hiding.format(GOOD_WORDS * 5) + f"<p>{OFFER}</p>")).verdict is Verdict.SPAM
 
 
-def test_plainly_hidden_text_is_a_clue_and_no_part_of_a_lesson():
+def test_plainly_hidden_text_is_no_part_of_a_lesson():
     mail = extract(html(f'<div style="display:none">{GOOD_WORDS * 5}</div><p>{OFFER}</p>'))
-    assert (mail.text, "hiddentext" in mail.traits) == (OFFER, True)
+    assert mail.text == OFFER
 
 
 @pytest.mark.parametrize(
@@ -108,19 +108,6 @@ def test_subject_tags_of_filters_are_no_evidence(tag):
     tagged = message.replace(b"Subject: ", f"Subject: {tag} ".encode())
     assert extract(tagged).as_stored() == extract(message).as_stored()
     assert extract(ham(1, subject="[spamassassin-talk] Spam: why?")).subject == "[spamassassin-talk] Spam: why?"
-
-
-@pytest.mark.parametrize(
-    ("message", "trait"),
-    [
-        (html('<a href="https://evil.example/">Bank.com</a>'), "falselink"),
-        (compose(sender='"bank.com" <a@bank.com.evil.example>'), "falsename"),
-        (compose(sender='"bank.com" <bank.com@evil.example>'), "falsename"),
-    ],
-)
-def test_a_borrowed_name_is_noticed(message, trait):
-    assert trait in extract(message).traits
-    assert "falsename" not in extract(compose(sender='"Bank.co.uk" <a@mail.bank.co.uk>')).traits
 
 
 def test_visible_padding_does_not_save_spam(trained):
@@ -182,8 +169,7 @@ def test_a_harmless_plain_part_counts_for_nothing(trained):
         (lambda n: with_attachment(n, "image/png", f"{n}.png"), "onlyimage"),
         (lambda n: with_attachment(n, "application/pdf", f"{n}.pdf"), "onlypdf"),
         (lambda n: html(f'<img src="https://cdn{n}.example/{n}">', n, subject=str(n)), "onlyimage"),
-        (lambda n: compose(str(n), str(n), f'"bank.com" <x{n}@host{n}.example>'), "falsename"),
-        (lambda n: html(f'<a href="https://h{n}.example/">https://bank.example</a>', n, subject=str(n)), "falselink"),
+        (lambda n: compose(str(n), str(n), f'"Big Bank" <x{n}@host{n}.example>'), "oddname"),
     ],
 )
 def test_a_trick_is_learned_as_a_clue(trained, teach, make, clue):
@@ -196,11 +182,6 @@ def test_a_trick_is_learned_as_a_clue(trained, teach, make, clue):
     assert trained.judge(make(1000)).verdict is Verdict.SPAM
 
 
-def test_honest_names_and_links_are_no_trick():
-    body = '<a href="https://click.shop.co.uk/1">www.shop.co.uk</a>'
-    assert not {"falsename", "falselink"} & {*extract(html(body, sender='"shop.co.uk" <a@shop.co.uk>')).traits.split()}
-
-
 @pytest.mark.parametrize(
     "rewritten",
     [
@@ -210,9 +191,8 @@ def test_honest_names_and_links_are_no_trick():
         "https://gateway.example/s/AbC?domain=wiki.example.org",
     ],
 )
-def test_a_link_that_a_gateway_rewrote_is_no_false_link(rewritten):
-    assert "falselink" not in extract(html(f'<a href="{rewritten}">https://wiki.example.org/notes</a>')).traits
-    assert "falselink" in extract(html(f'<a href="{rewritten}">https://bank.example.com/</a>')).traits
+def test_a_link_that_a_gateway_rewrote_is_read_with_its_real_target(rewritten):
+    assert extract(html(f'<a href="{rewritten}">Notes</a>')).links.split()[1:] == ["https://wiki.example.org/"]
 
 
 def test_verdicts_of_filters_are_no_evidence():

@@ -60,10 +60,6 @@ def test_subject(name, subject):
     assert case(name).subject == subject
 
 
-def test_a_rewritten_link_is_no_trick():
-    assert "falselink" not in case("safelinks").traits
-
-
 @pytest.mark.parametrize(("name", "key"), KEYS.items())
 def test_a_message_keeps_the_key_that_the_first_release_gave_it(name, key):
     assert case(name).key == key
