@@ -112,7 +112,8 @@ def lessons_needed(ham: int, spam: int) -> dict[str, int]:
 
 
 def is_trained(model: Model) -> bool:
-    return not any(lessons_needed(*model.spam.lessons).values())
+    ham, spam = model.spam.lessons
+    return ham >= MIN_HAM and spam >= MIN_SPAM
 
 
 @cache

@@ -4,9 +4,11 @@ A message is a few parts, each a text. A part's features are its words and pairs
 Each feature counts once, and each part is scaled to a fixed weight, so that a long part cannot drown the others.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import accumulate, chain
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +30,7 @@ Values = NDArray[np.float32]
 WORD_PARTS = {"text": 1.2, "link": 0.35, "header": 0.7, "route": 0.7, "form": 0.25}
 RUN_PARTS = {"spelling": 0.8, "subject": 0.35}
 PARTS = [*WORD_PARTS, *RUN_PARTS]
-# For each set of parts that a message may have, as bits: their weights, scaled to a length of 1.
-_PART_BITS = 1 << np.arange(len(PARTS))
-_WEIGHTS = (np.arange(1 << len(PARTS))[:, None] & _PART_BITS > 0) * [*WORD_PARTS.values(), *RUN_PARTS.values()]
-_SHARES = _WEIGHTS / (np.linalg.norm(_WEIGHTS, axis=1, keepdims=True) + 1e-9)
+_WEIGHTS = [*WORD_PARTS.values(), *RUN_PARTS.values()]
 
 _AUTHENTICATION = re.compile(r"\b(spf|dkim|dmarc)=(\w+)")
 
@@ -39,7 +38,8 @@ _OPENING = b" \x01 "  # Of each part: its constant feature, and the partner of t
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _SALTS = (np.arange(1, len(PARTS) + 1, dtype=np.uint64) * _MIX >> 64 - SLOT_BITS).astype(np.uint32)
-# Made once, because each NumPy call adds a microsecond to a lone message.
+_SLOT_SHIFT, _PAIR_SHIFT, _SLOT_MASK = np.uint64(64 - SLOT_BITS), np.uint64(7), np.uint32(SLOTS - 1)
+# Each NumPy call adds about 3 µs to a lone message, so there are as few as possible, and these tables are made once.
 _FIRST_KEYS = np.arange(0, BATCH * len(PARTS) * SLOTS + 1, SLOTS, dtype=np.uint32)
 _TAGS = _FIRST_KEYS[:-1].reshape(BATCH, len(PARTS)) | _SALTS
 _WORD_TAGS, _RUN_TAGS = _TAGS[:, : len(WORD_PARTS)].ravel(), _TAGS[:, len(WORD_PARTS) :].ravel()
@@ -53,6 +53,7 @@ def _kind(byte: int) -> int:
 
 
 _KINDS = bytes(map(_kind, range(256)))
+_KINDS_AS_BEFORE = _KINDS.replace(b"\3", b"\1")  # The further bytes of such a character belong to it.
 
 
 class Features(NamedTuple):
@@ -71,12 +72,13 @@ class Features(NamedTuple):
         return self.slots[self.edges[first] : self.edges[first + 1]]
 
 
-class Occurrences(NamedTuple):
-    """Every feature where it stands in `text`, repeats included."""
+class Hashed(NamedTuple):
+    """The words or the runs of some parts, repeats included."""
 
     text: bytes
-    starts: Slots | range
-    keys: NDArray[np.uint32]  # Message and part above SLOT_BITS, slot below.
+    starts: Slots | range  # In `text`.
+    hashes: NDArray[np.uint64]
+    sizes: list[int]  # How many each part has.
 
 
 def word_texts(extract: Extract) -> tuple[str, ...]:
@@ -99,64 +101,70 @@ def run_texts(extract: Extract) -> tuple[str, ...]:
 
 def features(extracts: Sequence[Extract]) -> Features:
     """For up to BATCH messages."""
-    words, pairs, runs = occurrences(extracts)
-    keys = np.concatenate((words.keys, pairs.keys, runs.keys, _FIRST_KEYS[-1:]))  # The last sorts past all others.
+    keys = keys_of(*hashed(extracts))
     keys.sort()
-    keys = keys.compress(keys[:-1] != keys[1:])
-    edges = keys.searchsorted(_FIRST_KEYS[: len(extracts) * len(PARTS) + 1])
-    sizes = edges[1:] - edges[:-1]
-    by_part = sizes.reshape(-1, len(PARTS))
-    has_content = by_part > 2  # An empty part has only the features of its opening mark.
-    scale = _SHARES.take(has_content @ _PART_BITS, 0) / np.sqrt(by_part + PAD)
-    values = scale.astype(np.float32).ravel().repeat(sizes)
-    return Features((keys & (SLOTS - 1)).astype(np.intp), values, edges.tolist())
+    is_first = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], is_first[1:])
+    keys = keys.compress(is_first)
+    edges = keys.searchsorted(_FIRST_KEYS[: len(extracts) * len(PARTS) + 1]).tolist()
+    sizes = list(map(sub, edges[1:], edges))
+    values = [each for at in range(0, len(sizes), len(PARTS)) for each in _values(sizes[at : at + len(PARTS)])]
+    return Features((keys & _SLOT_MASK).astype(np.intp), np.array(values, np.float32).repeat(sizes), edges)
+
+
+def _values(sizes: list[int]) -> list[float]:
+    """The value of a feature in each part of one message. An empty part has only two, from its opening mark."""
+    weights = [weight if size > 2 else 0.0 for weight, size in zip(_WEIGHTS, sizes, strict=True)]
+    length = math.hypot(*weights) or 1
+    return [weight / length / math.sqrt(size + PAD) for weight, size in zip(weights, sizes, strict=True)]
 
 
 def running_text(text: bytes) -> tuple[Features, Slots]:
     """A text's words in order, then the pair that each begins; and where each word starts, and the last ends."""
-    words, pairs = _words([text.lower()])
-    slots = (np.concatenate((words.keys, pairs.keys)) & (SLOTS - 1)).astype(np.intp)
-    starts = np.concatenate(([len(_OPENING)], pairs.starts)) - len(_OPENING)
+    words = _words([text.lower()])
+    slots = keys_of(words, _runs([])).astype(np.intp)
+    starts = np.concatenate(([len(_OPENING)], words.starts[1:])) - len(_OPENING)
     return Features(slots, np.full(len(slots), USUAL_VALUE, np.float32), [0, len(slots)]), starts
 
 
-def occurrences(extracts: Sequence[Extract]) -> tuple[Occurrences, Occurrences, Occurrences]:
-    """Words, pairs of words, and runs of letters."""
+def hashed(extracts: Sequence[Extract]) -> tuple[Hashed, Hashed]:
+    """Their words, and their runs of letters."""
     word_parts = [text.lower().encode() for extract in extracts for text in word_texts(extract)]
-    run_parts = [text.encode() for extract in extracts for text in run_texts(extract)]
-    return *_words(word_parts), _runs(run_parts)
+    return _words(word_parts), _runs([text.encode() for extract in extracts for text in run_texts(extract)])
 
 
-def _words(parts: list[bytes]) -> tuple[Occurrences, Occurrences]:
-    """A word is known by its first eight bytes, which one unaligned load reads. That also serves as stemming."""
+def keys_of(words: Hashed, runs: Hashed) -> NDArray[np.uint32]:
+    """Of each word, then each pair, then each run. A key is a message and a part, and below those a slot."""
+    firsts = words.hashes[:-1]
+    hashes = np.concatenate((firsts, ((firsts >> _PAIR_SHIFT) + words.hashes[1:]) * _MIX, runs.hashes))
+    word_tags = _WORD_TAGS[: len(words.sizes)]
+    tags = np.concatenate((word_tags, word_tags, _RUN_TAGS[: len(runs.sizes)])).repeat(2 * words.sizes + runs.sizes)
+    hashes >>= _SLOT_SHIFT
+    tags ^= hashes.astype(np.uint32)
+    return tags
+
+
+def _words(parts: list[bytes]) -> Hashed:
+    """A word is known by its first eight bytes, which one unaligned load reads. That also serves as stemming.
+
+    One more opening mark ends the text. It is the partner of the last word, and belongs to no part.
+    """
     text = _OPENING.join([b"", *parts, b"       "])
     kinds = np.frombuffer(text.translate(_KINDS), np.uint8)
-    before, after = kinds[:-1], kinds[1:]
-    edges = (((before != after) & (before != 3)) | (after == 3)).nonzero()[0] + 1
-    words = kinds.take(edges).nonzero()[0]
+    [edges] = (kinds != np.frombuffer(b"\0" + text[:-1].translate(_KINDS_AS_BEFORE), np.uint8)).nonzero()
+    [words] = kinds.take(edges).astype(np.bool_).nonzero()
     starts = edges.take(words)
     hashes = np.ndarray((len(text) - 7,), "<u8", text, 0, (1,))[starts]
     hashes &= _MASKS.take(edges[1:].take(words) - starts, mode="clip")
     hashes *= _MIX
-    firsts = starts.searchsorted([0, *accumulate([len(part) + len(_OPENING) for part in parts])])
-    tags = _WORD_TAGS[: len(parts)].repeat(firsts[1:] - firsts[:-1])
-    pairs = hashes[:-1] >> 7
-    pairs += hashes[1:]
-    pairs *= _MIX
-    return Occurrences(text, starts[:-1], _keys(hashes[:-1], tags)), Occurrences(text, starts[1:], _keys(pairs, tags))
+    firsts = starts.searchsorted([0, *accumulate([len(part) + len(_OPENING) for part in parts])]).tolist()
+    return Hashed(text, starts, hashes, list(map(sub, firsts[1:], firsts)))
 
 
-def _runs(parts: list[bytes]) -> Occurrences:
+def _runs(parts: list[bytes]) -> Hashed:
     gap = b" " * (RUN - 1)
     text = gap.join([b"", *parts, b"       "])
     sizes = [len(part) + len(gap) for part in parts]
     hashes = np.ndarray((sum(sizes),), f"<u{RUN}", text, 0, (1,)).astype(np.uint64)
     hashes *= _MIX
-    keys = _keys(hashes, _RUN_TAGS[: len(parts)].repeat(sizes))
-    return Occurrences(text, range(RUN // 2, len(hashes) + RUN // 2), keys)
-
-
-def _keys(hashes: NDArray[np.uint64], tags: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    keys = (hashes >> 64 - SLOT_BITS).astype(np.uint32)
-    keys ^= tags
-    return keys
+    return Hashed(text, range(RUN // 2, len(hashes) + RUN // 2), hashes, sizes)

@@ -29,9 +29,7 @@ RARE = 0.005  # Of the lessons. Not 0, since words share their slots with others
 _CELL = np.dtype([("ham", np.uint16), ("spam", np.uint16), ("correction", np.float32)])
 Cells = NDArray[np.void]
 
-# Sums over the parts of a message: the whole, and all that is beside its text.
-_ENVELOPE = np.isin(PARTS, ["header", "route"])
-_SUMS = np.array([np.ones(len(PARTS)), np.isin(PARTS, ["link", "form"]) | _ENVELOPE]).T
+_LINK, _HEADER, _ROUTE, _FORM = map(PARTS.index, ["link", "header", "route", "form"])
 
 
 class Reading(NamedTuple):
@@ -145,10 +143,11 @@ class Weights:
 
 def _readings(found: Features, evidence: Values) -> Iterator[Reading]:
     starts = np.array(found.edges[:-1])
-    sums = np.add.reduceat(evidence, starts).reshape(-1, len(PARTS)) @ _SUMS
-    good = np.add.reduceat(np.minimum(evidence, 0), starts).reshape(-1, len(PARTS)) @ _ENVELOPE
-    for index, ((margin, beside_text), in_envelope) in enumerate(zip(sums.tolist(), good.tolist(), strict=True)):
-        yield Reading(margin, beside_text, -in_envelope, found.wording(index))
+    sums = np.add.reduceat(evidence, starts).reshape(-1, len(PARTS)).tolist()
+    good_sums = np.add.reduceat(np.minimum(evidence, 0), starts).reshape(-1, len(PARTS)).tolist()
+    for index, (part, good) in enumerate(zip(sums, good_sums, strict=True)):
+        beside_text = part[_LINK] + part[_HEADER] + part[_ROUTE] + part[_FORM]
+        yield Reading(sum(part), beside_text, -good[_HEADER] - good[_ROUTE], found.wording(index))
 
 
 def _less(cells: Cells, is_spam: bool, corrections: Values) -> Cells:

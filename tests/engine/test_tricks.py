@@ -8,7 +8,7 @@ import pytest
 from mailfilter.judge import Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
-from mailfilter.spam.clue_names import clue_name
+from mailfilter.spam.clues import clue_name
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, compose, ham, spam
 
 GOOD_WORDS = " ".join(HAM_SENTENCES)
