@@ -5,12 +5,6 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database
 
-TABLES = """
-CREATE TABLE health (
-    account TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, last_scan DOUBLE PRECISION, problem TEXT NOT NULL
-);
-"""
-
 
 class Health(NamedTuple):
     account: str

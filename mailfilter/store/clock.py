@@ -5,11 +5,6 @@ import time
 
 from mailfilter.store.database import Database
 
-TABLES = """
-CREATE TABLE clock (believed DOUBLE PRECISION NOT NULL, doubted DOUBLE PRECISION);
-INSERT INTO clock VALUES ({now}, NULL);
-"""
-
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 
 logger = logging.getLogger(__name__)

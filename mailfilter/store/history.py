@@ -18,26 +18,6 @@ from mailfilter.store.layer_names import user_of
 from mailfilter.store.packing import DAMAGED, pack_extract, unpack_extract
 from mailfilter.store.searching import Search, may_have_recipient, searchable
 
-# history_by_time holds all that a search tests, so a search reads no rows but those that it returns.
-# Mail in transit, which comes by the thousand, only ever appends to the indexes by time.
-TABLES = """
-CREATE TABLE history (
-    id {serial_key}, in_mailbox INTEGER NOT NULL, words TEXT NOT NULL,
-    at DOUBLE PRECISION NOT NULL, account TEXT NOT NULL, model TEXT NOT NULL, key TEXT NOT NULL,
-    action TEXT NOT NULL, reason TEXT NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, verdict TEXT,
-    score DOUBLE PRECISION, folder TEXT, extract {blob},
-    queue_id TEXT NOT NULL DEFAULT '', message_id TEXT NOT NULL DEFAULT '', recipients TEXT NOT NULL DEFAULT '',
-    client TEXT NOT NULL DEFAULT '', clues TEXT NOT NULL DEFAULT '', earlier TEXT NOT NULL DEFAULT ''
-);
-CREATE INDEX history_by_time ON history (at, id, account, model, action, words);
-CREATE INDEX history_by_message ON history (key, account, id) WHERE in_mailbox = 1;
-CREATE INDEX history_unsure_by_time ON history (at, id, account, words) WHERE verdict = 'unsure';
-CREATE TABLE tallies (
-    day TEXT NOT NULL, account TEXT NOT NULL, action TEXT NOT NULL, count BIGINT NOT NULL,
-    PRIMARY KEY (day, account, action)
-);
-"""
-
 TALLY_DAYS = 30  # Counts are shown for this long, and kept by the day.
 LONG_AGO = date.min  # The day under which expired tallies are added up.
 DELETE_BATCH = 5000  # Rows. Other work gets the database between batches.

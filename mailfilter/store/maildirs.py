@@ -4,12 +4,6 @@ from collections.abc import Iterable
 
 from mailfilter.store.database import Database
 
-TABLES = """
-CREATE TABLE maildir_files (
-    maildir TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL DEFAULT '', PRIMARY KEY (maildir, name)
-);
-"""
-
 
 class MaildirFiles:
     def __init__(self, database: Database) -> None:

@@ -19,7 +19,7 @@ class ReviewList(StrEnum):
     TRIAL = "trial"
 
 
-# The condition and the order of each.
+# The condition and the order of each. An index of the same condition holds all that is tested, since rows are large.
 _LISTS = {
     ReviewList.JUNKED: ("in_mailbox = 1 AND action IN ('junked', 'tagged')", "score, id"),
     ReviewList.UNSURE: ("in_mailbox = 1 AND verdict = 'unsure' AND action IN ('kept', 'set-aside')", "id DESC"),
@@ -30,15 +30,6 @@ _LISTS = {
 _CORRECTS = (
     "taken_back IS NULL AND (origin IN ('reported', 'rescued', 'doubted-reported', 'doubted-rescued') "
     "OR (origin = 'kept' AND label = 'spam'))"
-)
-
-# Each list has an index that holds all that is tested, since the rows themselves are large.
-TABLES = "".join(
-    f"CREATE INDEX history_{name.name.lower()} ON history ({order}, account, key, at, words) WHERE {condition};"
-    for name, (condition, order) in _LISTS.items()
-)
-TABLES += (
-    f"CREATE INDEX lessons_on_mistakes ON lessons (taught_at, model, key, origin, label, teacher) WHERE {_CORRECTS};"
 )
 
 # History tells of an answer only once its move is made.

@@ -1,4 +1,4 @@
-"""The tables of each format. Creates those of a new store, and brings an older store up to date."""
+"""Runs the migrations, which alone define the tables, for a new store as for an older one."""
 
 from contextlib import closing
 from functools import cache
@@ -6,37 +6,10 @@ from typing import Any, NamedTuple
 
 from mailfilter.errors import StoreError
 from mailfilter.store import (
-    account_health,
-    clock,
-    history,
-    lessons,
-    mailbox,
-    maildirs,
     migrations,
-    review,
-    sender_lists,
-    transit_history,
-    web_tokens,
 )
 from mailfilter.store.database import Database, placeholders
-from mailfilter.store.lessons import roster, self_tests, votes
 from mailfilter.store.sqlite.plain_database import Sqlite
-
-TABLES = [
-    lessons.TABLES,
-    history.TABLES,
-    review.TABLES,
-    transit_history.TABLES,
-    roster.TABLES,
-    votes.TABLES,
-    self_tests.TABLES,
-    sender_lists.TABLES,
-    account_health.TABLES,
-    mailbox.TABLES,
-    maildirs.TABLES,
-    web_tokens.TABLES,
-    clock.TABLES,
-]
 
 _TYPES = {"TEXT": str, "BLOB": bytes, "DOUBLE PRECISION": float, "INTEGER": int, "BIGINT": int}
 
@@ -77,7 +50,7 @@ def format_of(database: Database) -> int:
 def create(database: Database, number: int) -> None:
     """The tables of that format, in an empty database."""
     database.query("CREATE TABLE IF NOT EXISTS store_format (version INTEGER NOT NULL)")
-    for steps in [TABLES] if number == current_format() else migrations.FORMATS[:number]:
+    for steps in migrations.FORMATS[:number]:
         migrations.run(database, steps)
     database.query("INSERT INTO store_format VALUES (?)", [number])
 

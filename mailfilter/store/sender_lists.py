@@ -8,13 +8,6 @@ from typing import NamedTuple
 from mailfilter.store.database import Database
 from mailfilter.store.layer_names import is_layer
 
-TABLES = """
-CREATE TABLE listed_senders (
-    owner TEXT NOT NULL, pattern TEXT NOT NULL, list TEXT NOT NULL, stamp BIGINT NOT NULL,
-    PRIMARY KEY (owner, pattern)
-);
-"""
-
 EVERYONE = ""
 LOST = "lost"  # In place of a list: damage took the entry, which may have allowed the sender.
 

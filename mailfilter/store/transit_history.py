@@ -16,11 +16,6 @@ ENDING = 12  # Characters of an address.
 _IS_OURS = "(verdict = 'spam' AND reason != 'upstream')"
 _DIFFERS = f"earlier != '' AND (earlier = 'spam') != {_IS_OURS}"
 
-TABLES = f"""
-CREATE INDEX history_by_earlier ON history (earlier, at) WHERE earlier != '';
-CREATE INDEX history_disputed ON history (at, earlier, key) WHERE {_DIFFERS};
-CREATE INDEX history_sent_spam ON history (at, recipients) WHERE action = 'sent-spam';
-"""
 
 _CORRECTIONS = [origin.value for origin in Origin if origin.is_correction]
 # By message: "ham" if any recipient rescued it, or else "spam" if one reported it.

@@ -2,8 +2,6 @@
 
 from mailfilter.store.database import Database
 
-TABLES = "CREATE TABLE web_tokens (digest TEXT PRIMARY KEY, account TEXT NOT NULL);"
-
 
 class WebTokens:
     """A token opens one account, or all of them if its account is the empty name."""

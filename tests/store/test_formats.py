@@ -72,7 +72,7 @@ def check_contents(state_dir, command, url=""):
 @pytest.mark.parametrize("number", FORMATS)
 def test_a_stored_store_is_brought_up_to_date(number, state_dir, tmp_path, command):
     unpack(state_dir, number)
-    assert shape(state_dir) == shape(tmp_path / "new"), "a table has changed without a migration"
+    assert shape(state_dir) == shape(tmp_path / "new"), "a migration has changed since this sample was made"
     check_contents(state_dir, command)
 
 

@@ -20,23 +20,6 @@ from mailfilter.store.lessons.roster import Roster
 from mailfilter.store.packing import DAMAGED, pack_extract, unpack_extract
 from mailfilter.store.searching import searchable
 
-TABLES = """
-CREATE TABLE models (name TEXT PRIMARY KEY, head BIGINT NOT NULL, horizon BIGINT NOT NULL);
-CREATE TABLE snapshots (
-    model TEXT PRIMARY KEY, revision INTEGER NOT NULL, position BIGINT NOT NULL, state {blob} NOT NULL
-);
-CREATE TABLE lessons (
-    model TEXT NOT NULL, number BIGINT NOT NULL, taken_back BIGINT, key TEXT NOT NULL, label TEXT NOT NULL,
-    origin TEXT NOT NULL, folder TEXT, taught_at DOUBLE PRECISION NOT NULL, words TEXT NOT NULL, earlier TEXT,
-    extract {blob} NOT NULL, teacher TEXT NOT NULL DEFAULT '', PRIMARY KEY (model, number)
-);
-CREATE UNIQUE INDEX lessons_by_key ON lessons (model, key) WHERE taken_back IS NULL;
-CREATE INDEX lessons_by_label ON lessons (model, label, number, taught_at) WHERE taken_back IS NULL;
-CREATE INDEX lessons_taken_back ON lessons (model, taken_back) WHERE taken_back IS NOT NULL;
-CREATE INDEX lessons_doubted ON lessons (model, taught_at)
-    WHERE taken_back IS NULL AND substr(origin, 1, 7) = 'doubted';
-"""
-
 MAX_PER_LABEL = 50_000
 MIN_PER_LABEL = 1000  # Age never takes these, so that a quiet account is not left untrained.
 TRIM_EVERY = 10_000  # Changes. With a batch on top, a label stays under the 65,535 that the model can count.

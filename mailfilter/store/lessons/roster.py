@@ -5,11 +5,6 @@ Turns are handed out under the lock on the model's log, so their order is the or
 
 from mailfilter.store.database import Database
 
-TABLES = """
-CREATE TABLE roster (model TEXT NOT NULL, address TEXT NOT NULL, turn BIGINT NOT NULL, PRIMARY KEY (model, address));
-CREATE INDEX roster_by_turn ON roster (model, turn);
-"""
-
 SOMEBODY_LEFT = ""  # Stands for an address that is no longer kept.
 
 

@@ -5,13 +5,6 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database
 
-TABLES = """
-CREATE TABLE self_tests (
-    model TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, caught INTEGER NOT NULL, junked INTEGER NOT NULL,
-    PRIMARY KEY (model, at)
-);
-"""
-
 KEPT_SECONDS = 7 * 86400
 
 

@@ -7,21 +7,6 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database, Row, placeholders
 
-TABLES = """
-CREATE TABLE votes (
-    model TEXT NOT NULL, layer TEXT NOT NULL, key TEXT NOT NULL, label TEXT NOT NULL, origin TEXT NOT NULL,
-    cast_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, run TEXT NOT NULL, sketch {blob} NOT NULL,
-    state TEXT NOT NULL DEFAULT 'left', PRIMARY KEY (layer, key)
-);
-CREATE INDEX votes_by_key ON votes (key);
-CREATE INDEX votes_by_time ON votes (layer, cast_at);
-CREATE INDEX votes_by_source ON votes (source, label, model, layer);
-CREATE INDEX votes_agreed ON votes (run) WHERE run != '';
-CREATE INDEX votes_agreed_by_source ON votes (source) WHERE run != '';
-CREATE INDEX votes_unagreed ON votes (model, label, cast_at) WHERE run = '' AND length(sketch) > 0;
-CREATE INDEX votes_waiting ON votes (model, label, layer, cast_at) WHERE state = 'waiting';
-"""
-
 
 class State(StrEnum):
     WAITING = "waiting"  # For the end of a round.

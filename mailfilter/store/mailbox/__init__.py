@@ -5,8 +5,6 @@ from typing import NamedTuple
 from mailfilter.store.database import Database
 from mailfilter.store.mailbox import folders, intents, messages, requests
 
-TABLES = folders.TABLES + messages.TABLES + intents.TABLES + requests.TABLES
-
 
 class Enrolment(NamedTuple):
     """Which mailbox an account's state is of, and which model has learned from it."""

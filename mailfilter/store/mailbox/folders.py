@@ -8,21 +8,6 @@ import msgspec
 
 from mailfilter.store.database import Database, placeholders
 
-TABLES = """
-CREATE TABLE imap_accounts (
-    account TEXT PRIMARY KEY, login TEXT NOT NULL, digest_at DOUBLE PRECISION NOT NULL,
-    pruned_at DOUBLE PRECISION NOT NULL, authserv_ids TEXT NOT NULL DEFAULT '',
-    host TEXT NOT NULL DEFAULT '', model TEXT NOT NULL DEFAULT '', recognised_at DOUBLE PRECISION NOT NULL DEFAULT 0,
-    studied_at DOUBLE PRECISION NOT NULL DEFAULT 0
-);
-CREATE TABLE imap_folders (
-    account TEXT NOT NULL, name TEXT NOT NULL, validity BIGINT NOT NULL, last_uid BIGINT NOT NULL,
-    unlisted BIGINT NOT NULL, renumbered_to BIGINT NOT NULL, studied INTEGER NOT NULL, is_target INTEGER NOT NULL,
-    first_name TEXT NOT NULL, missed_to BIGINT NOT NULL DEFAULT 0,
-    PRIMARY KEY (account, name)
-);
-"""
-
 DailyChore = Literal["digest_at", "pruned_at", "recognised_at", "studied_at"]
 
 

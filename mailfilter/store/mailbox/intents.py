@@ -8,14 +8,6 @@ import msgspec
 from mailfilter.store.database import Database, placeholders
 from mailfilter.store.history import DECISIONS, Entry
 
-TABLES = """
-CREATE TABLE imap_intents (
-    account TEXT NOT NULL, source TEXT NOT NULL, uid BIGINT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL,
-    above_uid BIGINT NOT NULL, tag TEXT NOT NULL, untag TEXT NOT NULL, entry {blob},
-    asked_at DOUBLE PRECISION NOT NULL DEFAULT 0, PRIMARY KEY (account, source, uid)
-);
-"""
-
 
 class Intent(NamedTuple):
     source: str

@@ -10,23 +10,6 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database, Row, placeholders
 
-TABLES = """
-CREATE TABLE imap_messages (
-    account TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, folder TEXT NOT NULL, hand TEXT NOT NULL,
-    met_at DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION, deliveries TEXT NOT NULL,
-    PRIMARY KEY (account, key)
-);
-CREATE INDEX imap_messages_by_stamp ON imap_messages (account, stamp);
-CREATE INDEX imap_messages_due ON imap_messages (account, due) WHERE due IS NOT NULL;
-CREATE TABLE imap_places (
-    account TEXT NOT NULL, folder TEXT NOT NULL, uid BIGINT NOT NULL, key TEXT NOT NULL, awaits TEXT,
-    since DOUBLE PRECISION,
-    PRIMARY KEY (account, folder, uid)
-);
-CREATE INDEX imap_places_by_key ON imap_places (account, key, folder, uid);
-CREATE INDEX imap_places_awaiting ON imap_places (account, awaits, uid, folder, key, since) WHERE awaits IS NOT NULL;
-"""
-
 JUNK = "\\Junk"  # Stands for the Junk folder, whatever its name.
 
 

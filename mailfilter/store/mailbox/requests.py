@@ -6,15 +6,6 @@ from typing import NamedTuple
 
 from mailfilter.store.database import Database, placeholders
 
-TABLES = """
-CREATE TABLE imap_requests (
-    account TEXT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL, stamp TEXT NOT NULL, entry {blob},
-    asked_at DOUBLE PRECISION NOT NULL DEFAULT 0, state TEXT NOT NULL DEFAULT 'waiting', cause TEXT NOT NULL DEFAULT '',
-    home TEXT NOT NULL DEFAULT '', source TEXT NOT NULL DEFAULT '', PRIMARY KEY (account, key)
-);
-CREATE INDEX imap_requests_by_state ON imap_requests (state, account);
-"""
-
 
 class State(StrEnum):
     WAITING = "waiting"

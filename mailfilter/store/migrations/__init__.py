@@ -1,4 +1,4 @@
-"""One file a format, whose steps turn a store of the format before into this one. They convert old backups too.
+"""One file a format, whose steps turn a store of the format before into this one. A new store takes them all.
 
 A step is SQL for both databases, or a function. All run in one transaction. A step spells out its own SQL and calls
 no code that reads today's tables, since it must go on working when those change.
