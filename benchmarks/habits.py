@@ -16,15 +16,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.labelled import corpus_name, load, print_row
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
-from mailfilter.teach.audit import borne_out
-from mailfilter.teach.door import believe, teach
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.door import settle_doubts, teach
+from mailfilter.teach.slips import open_questions
 from mailfilter.teach.user_actions import Act, UserAction
 
 DAYS, BATCH = 20, 20
@@ -76,8 +75,7 @@ def scratch_engine() -> Iterator[Engine]:
 def live(engine: Engine, corpus: Sequence[Mail], user: User) -> Life:
     def do(actions: Sequence[UserAction]) -> bool:
         teach(engine, actions, "user", DEFAULT_MODEL)
-        if agreed := borne_out(engine, DEFAULT_MODEL):  # The daemon's upkeep, less its snapshots.
-            believe(engine, DEFAULT_MODEL, agreed)
+        settle_doubts(engine, DEFAULT_MODEL)  # The daemon's upkeep, less its snapshots.
         return bool(open_questions(engine.store))
 
     cut, chance = 2 * len(corpus) // 5, random.Random(1)

@@ -21,7 +21,7 @@ from mailfilter.accounts.learning.first_start import FirstStart
 from mailfilter.accounts.sync.fetching import Fetcher
 from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.imap.connection import Connection
-from mailfilter.login.session import connect
+from mailfilter.login.credentials import connect
 from mailfilter.store.mailbox.folders import Folders
 from tests.accounts.site import Site
 from tests.servers.daemon import daemon

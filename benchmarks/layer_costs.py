@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.labelled import load
 from benchmarks.processes import resident_mb
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Policy
 from mailfilter.lesson import INBOX, Label, Lesson, Origin

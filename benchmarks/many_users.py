@@ -19,15 +19,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmarks.labelled import load
-from mailfilter.config.filter import FilterSettings
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.store import open_store
 from mailfilter.store.layer_names import is_layer, layer_name
-from mailfilter.teach.door import teaching
+from mailfilter.teach.door import settle_doubts, teach
 from mailfilter.teach.sharing.pooling import share
 from mailfilter.teach.user_actions import Act, UserAction
 
@@ -109,8 +109,7 @@ def replay(rounds: list[Round], log_of: Callable[[str], str], careless: Collecti
             found = [
                 UserAction(mail, label, Act.FOUND) for each in rounds[:FOUND_ROUNDS] for mail, label, _ in each[user]
             ]
-            with teaching(engine, found, user, log_of(user)):
-                pass
+            teach(engine, found, user, log_of(user))
         for inboxes in rounds[FOUND_ROUNDS:]:
             # As in life, a newsletter reaches all its readers before the first of them acts on it.
             judged = {
@@ -125,8 +124,8 @@ def replay(rounds: list[Round], log_of: Callable[[str], str], careless: Collecti
                     mistakes[user][COLUMNS[is_newsletter, label]] += is_junked != (label is Label.SPAM)
                     said = chance.choice([Label.HAM, Label.SPAM]) if user in careless else label
                     actions += actions_on(mail, said, is_junked)
-                with teaching(engine, actions, user, log_of(user)):
-                    pass
+                teach(engine, actions, user, log_of(user))
+                settle_doubts(engine, log_of(user))  # As the daemon's upkeep does.
     return mistakes
 
 

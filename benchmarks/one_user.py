@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from benchmarks.labelled import corpus_name, load, print_row
 from benchmarks.many_users import actions_on, let_a_day_pass
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label, Lesson, Origin

@@ -28,9 +28,9 @@ from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.store.history import Entry
+from mailfilter.store.history.review import Review, ReviewList
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.packing import pack_extract
-from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.backups import Backups

@@ -15,7 +15,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.labelled import load
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.daemon.upkeep import Upkeep
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError

@@ -20,7 +20,7 @@ from pathlib import Path
 from benchmarks.labelled import print_row
 from benchmarks.processes import open_files, resident_mb
 from benchmarks.transit_rig import Mail, loopback, taught_and_unseen, taught_home
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.store import open_store
 from mailfilter.store.history import DECISIONS, Action
 from tests.mta.clients import MilterClient, SmtpClient

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.labelled import corpus_name, load, mailfilter, print_row
 from benchmarks.processes import peak_megabytes
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.judge.filing import Destinations, choose_folder

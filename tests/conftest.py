@@ -10,7 +10,7 @@ import pexpect
 import pytest
 
 from mailfilter.cli import main
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.lesson import Lesson, Origin

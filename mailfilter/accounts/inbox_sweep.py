@@ -15,7 +15,7 @@ from mailfilter.errors import MailfilterError
 from mailfilter.imap.connection import Connection
 from mailfilter.imap.failures import Refused
 from mailfilter.lesson import INBOX
-from mailfilter.login.session import connect
+from mailfilter.login.credentials import connect
 from mailfilter.service import Context
 from mailfilter.store.history import Entry
 from mailfilter.store.mailbox.folders import Folders

@@ -19,8 +19,7 @@ from mailfilter.errors import MailfilterError, StoreError
 from mailfilter.imap.connection import Connection
 from mailfilter.imap.failures import ImapError, LoginRefused, Refused, Throttled
 from mailfilter.lesson import INBOX
-from mailfilter.login.credentials import CredentialError
-from mailfilter.login.session import connect
+from mailfilter.login.credentials import CredentialError, connect
 from mailfilter.mail.printable import printable
 from mailfilter.service import Context
 

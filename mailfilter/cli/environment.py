@@ -5,13 +5,14 @@ Once the system service is installed, root and the service's user work on its fo
 
 import atexit
 import os
+import stat
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from mailfilter.cli.ownership import hand_to_owner, share_with_group
 from mailfilter.config import Config, load_config
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_user
@@ -22,6 +23,7 @@ from mailfilter.store.sqlite import FILE_NAME
 
 SYSTEM_CONFIG = Path("/etc/mailfilter/config.toml")
 SYSTEM_STATE = Path("/var/lib/mailfilter")
+_STARTED = time.time() - 2  # File times can be coarse.
 
 
 def server_record() -> Path:
@@ -101,3 +103,31 @@ def _is_for_system_service() -> bool:
 @cache
 def _repair_at_exit(repair: Callable[[Path], None], folder: Path) -> None:
     atexit.register(repair, folder)
+
+
+def hand_to_owner(folder: Path) -> None:
+    """Give the files that root has just written in the folder to whoever owns the folder.
+
+    A command run with sudo stays root, since it has to read root's mail and write root's backups.
+    """
+    if os.geteuid() != 0 or not folder.is_dir() or (owner := folder.stat()).st_uid == 0:
+        return
+    # The owner may have planted links, so none is followed. No file is opened: closing one would drop our locks on it.
+    for _, folders, files, parent in os.fwalk(folder.resolve()):
+        for name in folders + files:
+            with suppress(FileNotFoundError):
+                found = os.stat(name, dir_fd=parent, follow_symlinks=False)
+                is_ours = found.st_uid == 0 and found.st_ctime >= _STARTED
+                if is_ours and (stat.S_ISDIR(found.st_mode) or found.st_nlink == 1):
+                    os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
+
+
+def share_with_group(folder: Path) -> None:
+    """Let the group of this folder, which only root can write to, read what is in it."""
+    if os.geteuid() != 0 or not folder.is_dir() or (group := folder.stat().st_gid) == 0:
+        return
+    for path in folder.rglob("*"):
+        found = path.lstat()
+        if found.st_gid == 0 and not path.is_symlink():
+            os.chown(path, -1, group)
+            path.chmod(found.st_mode | (found.st_mode & (stat.S_IRUSR | stat.S_IXUSR)) >> 3)

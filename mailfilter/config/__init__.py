@@ -7,9 +7,7 @@ from pathlib import Path
 import msgspec
 
 from mailfilter.config.account import Account, check_accounts
-from mailfilter.config.filter import FilterSettings, Rule
-from mailfilter.config.section import Section
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import Section, StoreSettings, WebSettings
 from mailfilter.config.transit import (
     ListenerSettings,
     LmtpSettings,
@@ -18,7 +16,7 @@ from mailfilter.config.transit import (
     TransitSettings,
     check_listeners,
 )
-from mailfilter.config.web import WebSettings
+from mailfilter.config.verdicts import FilterSettings, Rule
 from mailfilter.errors import ConfigError
 
 MAX_CONFIG_BYTES = 16 * 1024 * 1024

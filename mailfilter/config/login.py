@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from mailfilter.config.address import Address
-from mailfilter.config.section import Section
+from mailfilter.config.sections import Section
 
 SECRET_KEYS = ("password_file", "password_command", "password_credential", "token_command", "oauth")
 MAX_NAME_BYTES = 80  # Names become file names, where a byte can take three characters.

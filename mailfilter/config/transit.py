@@ -7,8 +7,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from mailfilter.config.address import parse_address
-from mailfilter.config.filter import Probability
-from mailfilter.config.section import Section
+from mailfilter.config.sections import Section
+from mailfilter.config.verdicts import Probability
 
 Name = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86400)]

@@ -19,7 +19,7 @@ from mailfilter.judge import Policy
 from mailfilter.mta.listener import Listener
 from mailfilter.private_files import write_private
 from mailfilter.service import Context, Service
-from mailfilter.status.loaded_config import fingerprint, note_loaded
+from mailfilter.status.attention import fingerprint, note_loaded
 from mailfilter.status.wording import counted
 
 HEARTBEAT_SECONDS = 5.0

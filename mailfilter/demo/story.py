@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.demo.imap_server import imap_server
 from mailfilter.demo.installation import Installation
 from mailfilter.demo.mail_client import Letter, MailClient

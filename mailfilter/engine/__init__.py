@@ -17,7 +17,7 @@ from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract, extract
 from mailfilter.spam.clues import Clue, spam_clues, telling_words
 from mailfilter.spam.holdout import SelfTest
-from mailfilter.spam.model import Score
+from mailfilter.spam.scoring import Score
 from mailfilter.store import Store
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.sender_lists import SenderLists

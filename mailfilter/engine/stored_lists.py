@@ -2,24 +2,10 @@
 
 from msgspec.structs import replace
 
-from mailfilter.judge import Judgement, Policy, Verdict
+from mailfilter.judge import Policy
 from mailfilter.judge.lists import Lists, Patterns, is_one_address
-from mailfilter.judge.model import Model
-from mailfilter.mail.extract import Extract
-from mailfilter.spam.model import Score
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
-
-
-class _Sparing(Policy, frozen=True, kw_only=True):
-    """Junks nothing from the senders whose entries damage has taken, since those may have allowed them."""
-
-    lost: Patterns
-
-    def decide(self, model: Model, extract: Extract, score: Score) -> Judgement:
-        judgement = super().decide(model, extract, score)
-        is_spared = judgement.verdict is Verdict.SPAM and self.lost.match(extract.sender)
-        return replace(judgement, verdict=Verdict.UNSURE, log_odds=0.0) if is_spared else judgement
 
 
 class StoredLists:
@@ -30,10 +16,8 @@ class StoredLists:
         self._lost: Patterns | None = None
 
     def applied(self, policy: Policy, log: str) -> Policy:
-        policy = replace(policy, lists=lists) if (lists := self.of(log)) else policy
-        if not self._lost:
-            return policy
-        return _Sparing(**{name: getattr(policy, name) for name in Policy.__struct_fields__}, lost=self._lost)
+        lists = self.of(log)
+        return replace(policy, lists=lists, spared=self._lost) if lists or self._lost else policy
 
     def of(self, log: str) -> list[Lists]:
         """The first that matches decides: a user's, then their model's, then everyone's."""

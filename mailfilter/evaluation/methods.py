@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.judge import Judgement, Policy, Verdict
 from mailfilter.lesson import Label

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from imaplib import IMAP4
 
-from mailfilter.certificates import remedy_for
-from mailfilter.errors import MailfilterError
+from mailfilter.errors import MailfilterError, remedy_for
 from mailfilter.mail.printable import printable
 
 _LATER = re.compile(r"\[(?:THROTTLED|UNAVAILABLE|LIMIT|INUSE)\]|throttl|too many|rate limit|bandwidth limit", re.I)
@@ -60,7 +59,7 @@ def translating(server: str, timeout: float) -> Iterator[None]:
     except ssl.SSLCertVerificationError as error:
         raise ImapError(
             f"the certificate of {server} is not trusted ({error.verify_message}): "
-            f"{remedy_for(error, 'host', 'ca_file')}"
+            f"{remedy_for(error.verify_code, 'host', 'ca_file')}"
         ) from None
     except ssl.SSLError as error:
         raise ImapError(f"TLS with {server} failed ({error.reason}): check port and security") from None

@@ -9,10 +9,10 @@ from itertools import chain
 import msgspec
 
 from mailfilter.config import Config
-from mailfilter.config.filter import FilterSettings, Rule
+from mailfilter.config.verdicts import FilterSettings, Rule
 from mailfilter.judge.case import Case
 from mailfilter.judge.filing import Destinations, choose_folder
-from mailfilter.judge.lists import Lists, configured_lists
+from mailfilter.judge.lists import Lists, Patterns, configured_lists
 from mailfilter.judge.model import Model
 from mailfilter.judge.overruling import overruling
 from mailfilter.judge.standing import terms_of_standing
@@ -22,7 +22,7 @@ from mailfilter.mail.extract import Extract
 from mailfilter.mail.provenance import Provenance, is_bulk
 from mailfilter.sorter.sorter import Guess
 from mailfilter.spam.features import BATCH
-from mailfilter.spam.model import Score
+from mailfilter.spam.scoring import Score
 
 MIN_HAM, MIN_SPAM = 20, 5
 
@@ -67,6 +67,7 @@ class Policy(msgspec.Struct, frozen=True):
     own_addresses: Collection[str] = ()  # In lower case.
     folders: Destinations = Destinations()
     lists: Sequence[Lists] = ()  # They come before those of the settings.
+    spared: Patterns | None = None  # Senders whose entries were lost to damage. They may have been allowed.
 
     @classmethod
     def of(cls, config: Config) -> "Policy":
@@ -94,6 +95,8 @@ class Policy(msgspec.Struct, frozen=True):
             reason = Reason.SCORE  # As for most good mail, the bonus was not needed.
         if not is_trained(model) and reason not in _NEED_NO_LESSONS:
             verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
+        if verdict is Verdict.SPAM and self.spared and self.spared.match(extract.sender):
+            verdict, log_odds = Verdict.UNSURE, 0.0
         if score.passage:
             extract = msgspec.structs.replace(extract, passage=score.passage)
         judgement = Judgement(verdict, reason, log_odds, extract, terms=terms)

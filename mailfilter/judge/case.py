@@ -7,7 +7,7 @@ from mailfilter.judge.model import Model
 from mailfilter.mail.provenance import Provenance
 from mailfilter.senders.acquaintance import Pose
 from mailfilter.senders.corrections import Correction
-from mailfilter.spam.model import Score
+from mailfilter.spam.scoring import Score
 
 
 class Case:

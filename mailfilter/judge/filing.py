@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from mailfilter.config.filter import Rule
+from mailfilter.config.verdicts import Rule
 from mailfilter.judge.lists import is_listed
 from mailfilter.judge.model import Model
 from mailfilter.judge.terms import Reason, Term

@@ -10,7 +10,7 @@ from typing import Any
 from mailfilter.lesson import Change, for_mail_at_large, for_senders
 from mailfilter.senders import Experience
 from mailfilter.sorter.sorter import Sorter
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 
 REVISION = 4  # Raise it when features or learning change: older snapshots are then rebuilt from their lessons.
 

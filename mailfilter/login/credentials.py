@@ -1,12 +1,15 @@
-"""Fetches an account's password or token, afresh for each login. No error, log line or repr holds a secret."""
+"""Logs in with a password or token that is fetched afresh each time. No error, log line or repr holds a secret."""
 
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mailfilter.config.login import Login
 from mailfilter.errors import MailfilterError
-from mailfilter.imap.connection import Secret
+from mailfilter.imap.connection import Connection, Secret
+from mailfilter.imap.failures import LoginRefused
 
 COMMAND_SECONDS = 60
 MAX_SECRET_BYTES = 16 * 1024  # Microsoft's tokens take a few kB.
@@ -64,3 +67,28 @@ def first_line(content: bytes, source: str) -> str:
     if not secret or "\0" in secret or "\r" in secret:
         raise CredentialError(f"{source} must hold the secret as plain text on its first line")
     return secret
+
+
+@contextmanager
+def connect(login: Login, state_dir: Path, timeout: float = 60) -> Iterator[Connection]:
+    secret = secret_for(login, state_dir)
+    try:
+        connection = Connection(login, secret, timeout)
+    except LoginRefused:
+        if not secret.is_token:
+            raise
+        connection = Connection(login, secret_for(login, state_dir, refresh=True), timeout)
+    try:
+        yield connection
+        connection.log_out()
+    finally:
+        connection.close()
+
+
+def secret_for(login: Login, state_dir: Path, *, refresh: bool = False) -> Secret:
+    """May block for a minute. Pass `refresh` after the server has refused a token that seemed current."""
+    if login.oauth:
+        from mailfilter.login.oauth import Grant
+
+        return Secret(Grant(login, state_dir).access_token(refresh=refresh), is_token=True)
+    return configured_secret(login)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mailfilter.mail.extract import READ_BYTES, Extract
 from mailfilter.mail.headers import Edit, edit_header, holds_end_of_header
 from mailfilter.mta.tagging import is_shadow, with_copies_renamed
-from mailfilter.spam.model import Score
+from mailfilter.spam.scoring import Score
 
 HEAD_BYTES = 1024 * 1024  # The start of a message, which waits in memory.
 BLOCK_BYTES = 256 * 1024

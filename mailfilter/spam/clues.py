@@ -11,7 +11,7 @@ from mailfilter.mail.extract import Extract
 from mailfilter.mail.sites import sites_linked
 from mailfilter.spam.bar import Age
 from mailfilter.spam.features import PARTS, SLOT_BITS, SLOTS, Values, features, hashed, keys_of
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 
 Clue = tuple[str, float]
 

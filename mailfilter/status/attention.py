@@ -1,25 +1,30 @@
-"""What needs attention although filtering goes on: losses, stolen logins, swings in the self-test, and questions."""
+"""What needs attention although filtering goes on: losses, stolen logins, swings, questions and an edited config."""
 
+import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from mailfilter.lesson import Label, Origin
+from mailfilter.private_files import write_private
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.clock import DAY, WEEK
 from mailfilter.store.history import Action
+from mailfilter.store.history.transit import TransitHistory
 from mailfilter.store.lessons.queries import search_lessons
 from mailfilter.store.lessons.self_tests import Tested, recent_tests
 from mailfilter.store.packing import unpack_extract
 from mailfilter.store.searching import SHORT_KEY, Search
 from mailfilter.store.sender_lists import SenderLists
-from mailfilter.store.sqlite.set_aside import repair_notices
-from mailfilter.store.transit_history import TransitHistory
-from mailfilter.teach.questions import Question
+from mailfilter.store.sqlite.repairing import repair_notices
+from mailfilter.teach.slips import Question
 
 UNREADABLE_DAYS = 7
 NAMED_SENDERS, NAMED_MESSAGES = 10, 3
@@ -35,6 +40,7 @@ _ASKED = {
     "rescues": "Did you mean to rescue {}? That looks like spam",
     "unread": "Are {} that lay unread in your inbox good mail? If not, `mailfilter sweep` junks them",
 }
+LOADED_CONFIG = "loaded-config"  # In the state folder: the fingerprint of the file that the daemon has read.
 
 
 def loss_notices(store: Store, account: str = "") -> Iterator[str]:
@@ -125,3 +131,29 @@ def messages_of(store: Store, question: Question, most: int | None = None) -> li
     found = store.lessons.find(question.model, keys)
     mail = (unpack_extract(found[key].extract) for key in keys if key in found)
     return [Asked(each.key, each.sender, each.subject) for each in mail]
+
+
+def fingerprint(config_path: Path) -> bytes:
+    """Its digest and its path."""
+    try:
+        digest = xxh3_64_hexdigest(config_path.read_bytes())
+    except OSError:
+        digest = "unreadable"
+    return digest.encode() + b" " + os.fsencode(config_path.absolute())
+
+
+def note_loaded(state_dir: Path, loaded: bytes) -> None:
+    with suppress(OSError):  # A full disk is told of elsewhere, and must not stop the daemon.
+        (state_dir / LOADED_CONFIG).unlink(missing_ok=True)
+        write_private(state_dir / LOADED_CONFIG, loaded)
+
+
+def reload_notices(state_dir: Path) -> Iterator[str]:
+    """While a daemon runs."""
+    with suppress(OSError):
+        loaded = (state_dir / LOADED_CONFIG).read_bytes()
+        if loaded != fingerprint(path := Path(os.fsdecode(loaded.partition(b" ")[2]))):
+            yield (
+                f"{path} has been edited, and the daemon still runs on what it read before. Reload it: send SIGHUP, "
+                "or run `systemctl reload mailfilter`, with --user for a service of your own."
+            )

@@ -7,7 +7,7 @@ import msgspec
 from mailfilter.lesson import Label
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
-from mailfilter.store.transit_history import Dispute, TransitHistory
+from mailfilter.store.history.transit import Dispute, TransitHistory
 
 DAYS = 14
 EXAMPLES = 10

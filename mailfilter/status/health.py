@@ -28,7 +28,7 @@ from mailfilter.store.history import TALLY_DAYS
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons.queries import folder_counts
 from mailfilter.store.lessons.roster import Roster
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 
 LISTED = 10  # Of more accounts, models or notices than this, people are given a summary.
 EXAMPLES = 3  # Of the messages that a question is about.

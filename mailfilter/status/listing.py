@@ -1,6 +1,6 @@
 """What it does to allow or block a sender, in words: a question before, and a confirmation after."""
 
-from mailfilter.config.filter import FilterSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.judge.lists import Patterns, is_one_address, tidy
 from mailfilter.store.layer_names import model_in, split_name
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList

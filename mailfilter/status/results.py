@@ -10,8 +10,8 @@ from mailfilter.engine import Engine
 from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.history import AS_FOLDER, AS_SPAM, DECISIONS, TALLY_DAYS, Action
-from mailfilter.store.review import Mistake, Review, ReviewList
-from mailfilter.teach.questions import slips
+from mailfilter.store.history.review import Mistake, Review, ReviewList
+from mailfilter.teach.slips import slips
 
 FEW = 20  # Messages. Fewer make no record, and fewer spam no trend.
 THRESHOLDS = (0.9999, 0.999, 0.99, 0.95, 0.9, 0.8)

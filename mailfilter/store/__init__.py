@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.errors import ConfigError, how_to_add
 from mailfilter.store import schema
 from mailfilter.store.account_health import HealthBoard

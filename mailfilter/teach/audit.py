@@ -12,7 +12,7 @@ from mailfilter.engine import Engine
 from mailfilter.judge import MIN_HAM, MIN_SPAM
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 from mailfilter.spam.weights import Weights
 from mailfilter.store.database import Database
 from mailfilter.store.layer_names import model_in

@@ -105,14 +105,18 @@ def changing(engine: Engine, model: str, keys: Collection[str] | None = None) ->
 def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
     """Settle doubts, age out old lessons, save a snapshot and note the self-test. Not inside a transaction."""
     store = engine.store
-    if agreed := borne_out(engine, model):
-        believe(engine, model, agreed)
+    settle_doubts(engine, model)
     aged = store.lessons.age_out(model, store.clock.observe() - store.settings.lesson_days * DAY)
     if is_layer(model):
         share(engine, model)
     engine.save(model, after=1 if aged else LAYER_SNAPSHOT_AFTER if is_layer(model) else SNAPSHOT_AFTER)
     if not is_layer(model) and (test := engine.self_test(model)) and min(test.ham, test.spam) >= TELLING_TEST:
         note_test(store.database, model, 100 * test.caught // test.spam, 100 * test.junked // test.ham)
+
+
+def settle_doubts(engine: Engine, model: str) -> None:
+    if agreed := borne_out(engine, model):
+        believe(engine, model, agreed)
 
 
 def as_judged(engine: Engine, actions: Sequence[UserAction], model: str) -> list[UserAction]:

@@ -13,7 +13,7 @@ from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import BATCH, PackedLesson, shuffled_batches
-from mailfilter.store.lessons.rehearsal import Rehearsal
+from mailfilter.store.lessons.replica import Rehearsal
 from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import as_judged, maintain, record
 from mailfilter.teach.sharing.pooling import share_all

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mailfilter.config.web import WebSettings
+from mailfilter.config.sections import WebSettings
 from mailfilter.store import Store
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.web.handlers import StoreThread

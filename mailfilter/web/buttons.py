@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from mailfilter.config.filter import FilterSettings, is_sender
+from mailfilter.config.verdicts import FilterSettings, is_sender
 from mailfilter.errors import UsageError
 from mailfilter.judge.lists import tidy
 from mailfilter.lesson import Label
@@ -14,7 +14,7 @@ from mailfilter.store.history import Entry
 from mailfilter.store.mailbox.requests import MoveRequests
 from mailfilter.store.sender_lists import EVERYONE, ListedSender, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
-from mailfilter.teach.questions import ANSWERS
+from mailfilter.teach.slips import ANSWERS
 from mailfilter.web.visit import Visit
 
 

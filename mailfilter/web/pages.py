@@ -7,20 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mailfilter.config.filter import is_sender
+from mailfilter.config.verdicts import is_sender
 from mailfilter.engine.users import policy_of_account
 from mailfilter.errors import StoreError, UsageError
 from mailfilter.judge.lists import is_one_address, tidy
-from mailfilter.mail.unsubscribing import unsubscribe_link
-from mailfilter.status.attention import messages_of, question_text
+from mailfilter.mail.extract import Extract
+from mailfilter.status.attention import messages_of, question_text, reload_notices
 from mailfilter.status.comparison import DAYS, compare
 from mailfilter.status.health import add_expectation, read_status
-from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.outcomes import unfulfilled_moves, where
 from mailfilter.status.reasons import reasons
 from mailfilter.store.history import Action, Entry
+from mailfilter.store.history.review import MOST_COUNTED, Review, ReviewList
 from mailfilter.store.mailbox.whereabouts import Whereabouts, whereabouts_of
-from mailfilter.store.review import MOST_COUNTED, Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import EVERYONE, SenderList, SenderLists
 from mailfilter.teach import presses as corrections
@@ -32,6 +31,20 @@ PREVIEW_ROWS = 3
 RECENT_ROWS = 20
 LIST_ROWS = 100
 CLUES = 16
+_WEB = re.compile(r"<(https?://([a-z0-9.-]+)(?::\d+)?(?:[/?#][!-;=?-~]*)?)>", re.I | re.A)
+_MAIL = re.compile(r"<(mailto:([\w.+=%-]+@[a-z0-9.-]+)(?:\?[!-;=?-~]*)?)>", re.I | re.A)
+
+
+class Unsubscribe(NamedTuple):
+    link: str
+    leads_to: str  # A host, or a mail address.
+
+
+def unsubscribe_link(extract: Extract) -> Unsubscribe | None:
+    """The sender's own way to leave a list (RFC 2369). It is only shown: to follow it tells them that mail is read."""
+    field = "".join((extract.unsubscribe or extract.headers.get("list-unsubscribe", "")).split())
+    found = _WEB.search(field) or _MAIL.search(field)
+    return Unsubscribe(found[1], found[2]) if found else None
 
 
 class View(NamedTuple):

@@ -7,7 +7,7 @@ from functools import partial
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mailfilter.config.web import WebSettings
+from mailfilter.config.sections import WebSettings
 from mailfilter.errors import StoreError, UsageError
 from mailfilter.service import Context, Service
 from mailfilter.web.access import PLACE, Gate

@@ -10,7 +10,7 @@ from mailfilter.errors import UsageError
 from mailfilter.service import Context
 from mailfilter.store.layer_names import split_name
 from mailfilter.store.sender_lists import EVERYONE
-from mailfilter.teach.questions import Question, open_questions
+from mailfilter.teach.slips import Question, open_questions
 
 
 class Visit:

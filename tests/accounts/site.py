@@ -1,6 +1,6 @@
 from mailfilter.accounts.single_pass import run_once
 from mailfilter.config import load_config
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.mail.extract import extract

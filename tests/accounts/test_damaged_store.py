@@ -6,7 +6,7 @@ import pytest
 
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.plain_database import PAGE_BYTES
-from mailfilter.store.sqlite.set_aside import damaged_files
+from mailfilter.store.sqlite.repairing import damaged_files
 from mailfilter.store.sqlite.soundness import examine
 from tests.mailbag import ham, spam
 from tests.waiting import wait_for

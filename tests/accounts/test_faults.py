@@ -11,7 +11,7 @@ from mailfilter.accounts.sync.mailbox import Mailbox
 from mailfilter.errors import StoreError
 from mailfilter.imap.failures import ImapError
 from mailfilter.lesson import Label
-from mailfilter.login.session import connect
+from mailfilter.login.credentials import connect
 from mailfilter.mail.body import MAX_TEXT_BYTES
 from mailfilter.mail.extract import extract
 from mailfilter.status.health import read_status
@@ -19,7 +19,7 @@ from mailfilter.store.mailbox.folders import Folders
 from mailfilter.store.mailbox.messages import Messages
 from mailfilter.store.searching import Search
 from mailfilter.teach.audit import FEW
-from mailfilter.teach.questions import accept, open_questions
+from mailfilter.teach.slips import accept, open_questions
 from tests.mailbag import HAM_SENTENCES, compose, ham, spam
 from tests.servers.dovecot import SEEN, dovecot
 from tests.servers.quirks import Quirks, quirk_proxy

@@ -5,7 +5,7 @@ import pytest
 from mailfilter.accounts.acting.junk_rescue import Opinion, opinion_of
 from mailfilter.judge import Judgement, Policy, Reason, Verdict
 from mailfilter.mail.extract import extract
-from mailfilter.store.review import Review, ReviewList
+from mailfilter.store.history.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from tests.mailbag import compose, ham, seminar, spam
 from tests.servers.dovecot import DELETED, SEEN

@@ -9,10 +9,10 @@ from mailfilter.engine.message_history import histories_of
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.status.results import Record
-from mailfilter.store.review import Review, ReviewList
+from mailfilter.store.history.review import Review, ReviewList
 from mailfilter.teach.door import maintain
 from mailfilter.teach.presses import correct
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 from tests.mailbag import ham, spam
 from tests.records import decision, lesson
 

@@ -9,7 +9,7 @@ import pytest
 from mailfilter.lesson import Label, Lesson
 from mailfilter.mail.extract import extract
 from mailfilter.teach.door import record
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 from tests.mailbag import compose, ham, spam
 from tests.servers.daemon import write_config
 

@@ -13,7 +13,7 @@ import pytest
 
 from mailfilter.cli import environment, main
 from mailfilter.cli.commands import install_service
-from mailfilter.cli.ownership import hand_to_owner
+from mailfilter.cli.environment import hand_to_owner
 from tests.mailbag import spam
 
 NOBODY = pwd.getpwnam("nobody")

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from mailfilter.config import Config
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.daemon import supervision
 from mailfilter.daemon.journal import LineFormatter
 from mailfilter.daemon.lifecycle import Daemon

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from mailfilter.config.filter import FilterSettings
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.judge.model import Model

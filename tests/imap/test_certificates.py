@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from mailfilter.certificates import remedy_for
+from mailfilter.errors import remedy_for
 
 KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
 
@@ -33,7 +33,7 @@ def refusal(tmp_path):
                 with suppress(ssl.SSLWantReadError):
                     end.do_handshake()
             except ssl.SSLCertVerificationError as error:
-                return remedy_for(error, "host", "ca_file")
+                return remedy_for(error.verify_code, "host", "ca_file")
         return None
 
     return shake

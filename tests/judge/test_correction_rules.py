@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from mailfilter.config.filter import FilterSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.judge import Policy, Verdict
 from mailfilter.judge.model import Model
 from mailfilter.judge.terms import BOUNDED

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from mailfilter.config.filter import Rule
+from mailfilter.config.verdicts import Rule
 from mailfilter.judge.filing import Destinations, choose_folder
 from mailfilter.judge.model import Model
 from mailfilter.mail.extract import extract

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mailfilter.config.filter import FilterSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.judge import Policy, Verdict
 from mailfilter.lesson import Label
 from tests.mail.receivers import checked

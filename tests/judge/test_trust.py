@@ -2,7 +2,7 @@
 
 import pytest
 
-from mailfilter.config.filter import FilterSettings
+from mailfilter.config.verdicts import FilterSettings
 from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.judge.terms import BOUNDED
 from mailfilter.lesson import Change, Label, Lesson, Origin

@@ -5,8 +5,7 @@ import pytest
 from mailfilter.config.login import Login
 from mailfilter.imap.connection import Secret
 from mailfilter.login import credentials
-from mailfilter.login.credentials import CredentialError
-from mailfilter.login.session import secret_for
+from mailfilter.login.credentials import CredentialError, secret_for
 
 
 @pytest.fixture

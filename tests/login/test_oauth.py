@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from mailfilter.config.login import Login, OAuth
 from mailfilter.imap.connection import Secret
-from mailfilter.login.credentials import CredentialError
+from mailfilter.login.credentials import CredentialError, secret_for
 from mailfilter.login.oauth import Grant, token_path
-from mailfilter.login.session import secret_for
 
 
 @pytest.fixture

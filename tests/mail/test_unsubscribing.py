@@ -1,7 +1,7 @@
 import pytest
 
 from mailfilter.mail.extract import extract
-from mailfilter.mail.unsubscribing import unsubscribe_link
+from mailfilter.web.pages import unsubscribe_link
 
 LONG = f"https://shop.example/leave?token={'a1' * 300}&list=2"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.judge import Policy
 from mailfilter.store import open_store

@@ -7,7 +7,7 @@ from mailfilter.mail.extract import Extract, extract
 from mailfilter.spam.bar import AT_BAR, Age, log_odds
 from mailfilter.spam.clues import spam_clues
 from mailfilter.spam.holdout import OLDEST_KEPT, SIZES
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 from mailfilter.store.packing import pack_state, unpack_state
 from tests.mailbag import SPAM_SENTENCES, ham, spam
 

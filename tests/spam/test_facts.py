@@ -9,7 +9,7 @@ from mailfilter.mail.extract import extract
 from mailfilter.senders.facts import facts_of
 from mailfilter.spam.bar import FACTS_BOUND, FACTS_SHARE
 from mailfilter.spam.clues import spam_clues
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 from mailfilter.store.packing import pack_extract, unpack_extract
 from tests.mailbag import HAM_SENTENCES, compose
 

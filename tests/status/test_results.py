@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from mailfilter.mail.extract import extract
-from mailfilter.store.review import Review, ReviewList
+from mailfilter.store.history.review import Review, ReviewList
 from tests.mailbag import ham, seminar, spam
 from tests.records import account, lesson, record_outcomes
 

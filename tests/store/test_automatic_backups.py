@@ -9,7 +9,7 @@ from datetime import date
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.judge import Policy
@@ -17,7 +17,7 @@ from mailfilter.store import open_store
 from mailfilter.store.clock import DAY
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.set_aside import damaged_files
+from mailfilter.store.sqlite.repairing import damaged_files
 from mailfilter.teach.door import record
 from tests.mailbag import first_lessons, ham
 from tests.records import account

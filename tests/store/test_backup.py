@@ -5,14 +5,13 @@ import stat
 import pytest
 import zstandard
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.errors import InputError
 from mailfilter.judge import Policy
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
-from mailfilter.store.backup.exporting import write_backup
-from mailfilter.store.backup.file_format import carried_tables, pages
+from mailfilter.store.backup.exporting import carried_tables, pages, write_backup
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.teach.door import record
 from mailfilter.teach.erasure import forget

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.errors import StoreError
 from mailfilter.mail.extract import extract
 from mailfilter.store.layer_names import layer_name

@@ -14,7 +14,7 @@ from contextlib import closing
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.judge import Policy, Verdict
@@ -28,8 +28,7 @@ from mailfilter.store.sqlite import FILE_NAME, is_marked, soundness
 from mailfilter.store.sqlite.backups import Backups
 from mailfilter.store.sqlite.plain_database import PAGE_BYTES, Sqlite
 from mailfilter.store.sqlite.rebuilding import DERIVED
-from mailfilter.store.sqlite.repairing import CONTENTS, repair
-from mailfilter.store.sqlite.set_aside import damaged_files
+from mailfilter.store.sqlite.repairing import CONTENTS, damaged_files, repair
 from mailfilter.teach.door import maintain, record
 from tests.mailbag import first_lessons, ham, seminar, spam
 from tests.records import decision, lesson

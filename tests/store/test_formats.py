@@ -7,17 +7,17 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine
 from mailfilter.errors import StoreError
 from mailfilter.judge import Policy, Verdict
 from mailfilter.store import migrations, open_store
-from mailfilter.store.backup.file_format import carried_tables
+from mailfilter.store.backup.exporting import carried_tables
 from mailfilter.store.postgresql import Postgresql
 from mailfilter.store.searching import Search
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.plain_database import Sqlite
-from mailfilter.store.sqlite.set_aside import damaged_files
+from mailfilter.store.sqlite.repairing import damaged_files
 from tests.mailbag import ham, spam
 from tests.store.store_fixture import FIXTURES
 

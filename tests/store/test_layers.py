@@ -7,14 +7,14 @@ from unittest.mock import Mock
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.engine import Engine, replicas
 from mailfilter.judge import Policy, Reason, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import extract
 from mailfilter.store import open_store
 from mailfilter.teach.erasure import erase, forget
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 from mailfilter.teach.user_actions import Act
 from tests.mailbag import ham, seminar, spam
 from tests.store.backups import backup_of, restore

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from mailfilter.config.store import StoreSettings
+from mailfilter.config.sections import StoreSettings
 from mailfilter.errors import StoreError
 from mailfilter.store.postgresql import Postgresql, _connection_parameters
 from tests.servers.postgresql import link

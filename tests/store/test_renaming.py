@@ -1,6 +1,6 @@
+from mailfilter.store.mailbox import rename_accounts
 from mailfilter.store.mailbox.intents import pack_entry, unpack_entry
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
-from mailfilter.store.renaming import rename_accounts
 from mailfilter.teach.door import record
 from tests.mailbag import spam
 from tests.records import decision, lesson

@@ -2,11 +2,11 @@
 
 import time
 
+from mailfilter.store.history.review import Review, ReviewList
 from mailfilter.store.lessons.queries import lessons_by_key
 from mailfilter.store.mailbox.messages import JUNK, Known, Messages, Place
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
 from mailfilter.store.mailbox.whereabouts import whereabouts_of
-from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 from mailfilter.store.sender_lists import ListedSender, SenderLists
 from mailfilter.teach.door import record

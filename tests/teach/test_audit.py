@@ -13,7 +13,7 @@ from mailfilter.store.lessons.queries import search_lessons
 from mailfilter.store.searching import SHORT_KEY, Search
 from mailfilter.teach.audit import contradicted
 from mailfilter.teach.door import maintain, record, take_back, teach
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 from mailfilter.teach.user_actions import Act, UserAction
 from tests.mailbag import HAM_SENTENCES, SPAM_SENTENCES, compose, ham, spam
 

@@ -11,7 +11,7 @@ from mailfilter.store.mailbox.requests import MoveRequests
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.web_tokens import WebTokens
 from mailfilter.teach.door import record
-from mailfilter.teach.questions import open_questions
+from mailfilter.teach.slips import open_questions
 from tests.mailbag import compose, first_lessons, ham, spam
 from tests.records import decision, lesson
 from tests.web.page import fetch, serving_page

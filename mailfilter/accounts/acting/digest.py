@@ -19,8 +19,8 @@ from mailfilter.status.results import Record
 from mailfilter.status.wording import counted, percent
 from mailfilter.store.clock import DAY
 from mailfilter.store.history import Action, Entry
+from mailfilter.store.history.review import Review, ReviewList
 from mailfilter.store.mailbox.messages import Hand, Known
-from mailfilter.store.review import Review, ReviewList
 from mailfilter.store.searching import Search
 
 LISTED = 20

@@ -21,8 +21,8 @@ from mailfilter.accounts.sync.arrivals import (
     is_handled,
     meaning_of,
 )
-from mailfilter.accounts.sync.departures import lately_trashed, note_departures
 from mailfilter.accounts.sync.fetching import Glance
+from mailfilter.accounts.sync.inventory import lately_trashed, note_departures
 from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox, Sighting
 from mailfilter.imap.connection import FolderStatus

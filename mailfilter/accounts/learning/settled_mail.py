@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from mailfilter.accounts.learning import teaching
 from mailfilter.accounts.learning.first_start import MESSAGE_BYTES, folder_taught_by
 from mailfilter.accounts.sync.arrivals import is_read
-from mailfilter.accounts.sync.departures import lately_trashed
+from mailfilter.accounts.sync.inventory import lately_trashed
 from mailfilter.accounts.sync.layout import Role
 from mailfilter.accounts.sync.mailbox import BATCH, DELETED, Mailbox
 from mailfilter.lesson import Label

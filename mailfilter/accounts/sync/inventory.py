@@ -1,9 +1,10 @@
-"""Keeps our record of an account's folders, and of the mail that was there before us, in step with the server."""
+"""Keeps our record of an account's folders, of the mail that was there before us, and of what has left them."""
 
 import logging
 import time
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -21,6 +22,10 @@ NO_VALIDITY = -1  # Matches no server's, so the folder's messages are found agai
 REMEMBER_DAYS = 90  # A message that is in no watched folder may still come back from Trash.
 
 _WATCHED = (Role.INBOX, Role.JUNK, Role.SENT, Role.KEPT, Role.ALL_MAIL)
+NEWEST = 1000  # Older places wait for the daily pruning, so that a large folder costs no more than a small one.
+NEWEST_IN_TRASH = 250
+TRASH_FOLDERS = 3  # Clients differ on which to use.
+UNDELETE_SECONDS = 600  # After this we ask what became of it, before Trash is emptied.
 
 
 class Inventory:
@@ -207,3 +212,24 @@ class Inventory:
             box.messages.place(Place(name, glance.uid, known[glance.stamp].key) for glance in glances)
             box.save_folder(folder, unlisted=start)
         return max(1, end - start)
+
+
+def note_departures(box: Mailbox, name: str) -> None:
+    """Only marks the empty places: the scan of a message's destination tells if it was a move. Select `name` first."""
+    if placed := box.messages.newest_uids(name, NEWEST):
+        found = box.open(name).search(f"UID {min(placed)}:{max(placed)}")
+        if departed := placed.difference(found):
+            with box.transaction():
+                box.messages.mark_empty(name, departed, due=min(box.next_due(), time.time() + UNDELETE_SECONDS))
+
+
+def lately_trashed(box: Mailbox) -> dict[str, frozenset[str]]:
+    """Their flags, by stamp."""
+    flags: dict[str, frozenset[str]] = {}
+    for name in sorted(box.layout.having(Role.TRASH), key=len)[:TRASH_FOLDERS]:
+        connection = box.connection_for(name)
+        with suppress(Refused):
+            count = connection.select(name).exists
+            uids = connection.uids_at(max(0, count - NEWEST_IN_TRASH) + 1, count)
+            flags |= {glance.stamp: glance.flags for glance in box.fetcher.glance(connection, uids)}
+    return flags

@@ -13,8 +13,7 @@ from mailfilter.config.account import Account
 from mailfilter.errors import StoreError
 from mailfilter.private_files import write_private
 from mailfilter.store import Store
-from mailfilter.store.mailbox import Enrolment, enrolments
-from mailfilter.store.renaming import rename_accounts
+from mailfilter.store.mailbox import Enrolment, enrolments, rename_accounts
 
 _renaming = threading.Lock()  # A claim does not keep out the other threads of its process.
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from mailfilter.cli.environment import config_path, model_name, open_state, read_config, state_dir
 from mailfilter.cli.prompts import confirm
-from mailfilter.config.filter import check_senders
+from mailfilter.config.verdicts import check_senders
 from mailfilter.daemon.lock import is_daemon_running
 from mailfilter.engine.chores import REFRESH_SECONDS
 from mailfilter.errors import MailfilterError, UsageError

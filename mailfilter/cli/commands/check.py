@@ -18,7 +18,7 @@ from mailfilter.cli import environment
 from mailfilter.cli.commands.install_service import RUNTIME_FOLDER
 from mailfilter.cli.environment import config_path, open_state, read_config, state_dir
 from mailfilter.cli.folder_setup import NO_JUNK_YET
-from mailfilter.cli.service_access import out_of_reach
+from mailfilter.cli.server.service_access import out_of_reach
 from mailfilter.config import LISTENERS, Config
 from mailfilter.config.account import Account
 from mailfilter.config.address import parse_address
@@ -26,7 +26,7 @@ from mailfilter.config.transit import RelaySettings, TransitSettings
 from mailfilter.daemon.lock import daemon_state, is_daemon_running
 from mailfilter.errors import MailfilterError, StoreError
 from mailfilter.lesson import INBOX
-from mailfilter.login.session import connect
+from mailfilter.login.credentials import connect
 from mailfilter.mail.printable import printable
 from mailfilter.mta import smtp
 from mailfilter.mta.maildirs import watched

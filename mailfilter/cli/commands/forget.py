@@ -9,7 +9,7 @@ from mailfilter.cli.output import progress
 from mailfilter.cli.parallel import map_in_order
 from mailfilter.cli.streams import complain
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.set_aside import damaged_files
+from mailfilter.store.sqlite.repairing import damaged_files
 from mailfilter.teach.erasure import forget_everywhere
 
 

@@ -38,9 +38,9 @@ from mailfilter.imap.connection import Connection, ListedFolder, Secret
 from mailfilter.imap.failures import ImapError, LoginRefused, Refused
 from mailfilter.judge import MIN_HAM, MIN_SPAM
 from mailfilter.lesson import INBOX
+from mailfilter.login.credentials import secret_for
 from mailfilter.login.discovery import Server, find_server, guess_server
 from mailfilter.login.providers import Provider, provider_at
-from mailfilter.login.session import secret_for
 from mailfilter.mail.printable import printable
 from mailfilter.private_files import write_private
 

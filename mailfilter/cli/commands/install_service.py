@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from mailfilter.cli import environment
-from mailfilter.cli.ownership import hand_to_owner, share_with_group
+from mailfilter.cli.environment import hand_to_owner, share_with_group
 from mailfilter.config import load_config
 from mailfilter.daemon.lock import is_daemon_running
 from mailfilter.errors import ConfigError, MailfilterError, UsageError

@@ -16,7 +16,7 @@ from mailfilter.store import Store
 from mailfilter.store.layer_names import layer_name, user_of
 from mailfilter.store.searching import Search
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.set_aside import damaged_files, discard_damaged_files
+from mailfilter.store.sqlite.repairing import damaged_files, discard_damaged_files
 from mailfilter.teach import erasure
 
 

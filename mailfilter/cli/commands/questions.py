@@ -14,7 +14,7 @@ from mailfilter.status.wording import counted
 from mailfilter.store import Store
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.searching import SHORT_KEY
-from mailfilter.teach.questions import KINDS, Question, accept, drop, move_back, open_questions
+from mailfilter.teach.slips import KINDS, Question, accept, drop, move_back, open_questions
 
 
 def add_arguments(parser: ArgumentParser) -> None:

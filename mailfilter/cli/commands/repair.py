@@ -10,8 +10,7 @@ from mailfilter.status.attention import loss_notices
 from mailfilter.store.sender_lists import SenderLists
 from mailfilter.store.sqlite import FILE_NAME
 from mailfilter.store.sqlite.backups import Backups
-from mailfilter.store.sqlite.repairing import repair
-from mailfilter.store.sqlite.set_aside import discard_damaged_files
+from mailfilter.store.sqlite.repairing import discard_damaged_files, repair
 
 
 def add_arguments(parser: ArgumentParser) -> None:

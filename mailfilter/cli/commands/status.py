@@ -11,8 +11,8 @@ from mailfilter.cli.output import json_line
 from mailfilter.daemon.lock import daemon_state
 from mailfilter.errors import StoreError
 from mailfilter.mail.printable import printable
+from mailfilter.status.attention import reload_notices
 from mailfilter.status.health import LISTED, ModelStatus, Status, add_expectation, read_status, status_without_store
-from mailfilter.status.loaded_config import reload_notices
 from mailfilter.status.results import Counts
 from mailfilter.status.wording import ago, counted, label_name
 from mailfilter.store.searching import SHORT_KEY

@@ -12,10 +12,9 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from mailfilter.certificates import remedy_for
 from mailfilter.config.address import Address, parse_address
 from mailfilter.config.transit import LmtpSettings, RelaySettings
-from mailfilter.errors import ConfigError
+from mailfilter.errors import ConfigError, remedy_for
 from mailfilter.mta.smtp.arguments import Path
 from mailfilter.mta.smtp.content import stuffed
 
@@ -145,7 +144,7 @@ class NextHopConnection:
                 yield
         except ssl.SSLCertVerificationError as error:
             self.abort()
-            remedy = remedy_for(error, "relay", "relay_ca_file")
+            remedy = remedy_for(error.verify_code, "relay", "relay_ca_file")
             raise NextHopError(f"its certificate is not trusted ({error.verify_message}): {remedy}") from error
         except OSError as error:
             self.abort()

@@ -19,9 +19,8 @@ from mailfilter.mta.connections import GRACE_SECONDS, Server, Session
 from mailfilter.mta.envelope import Envelope, return_path, split_preamble
 from mailfilter.mta.listener import Listener
 from mailfilter.mta.spamd import wire
-from mailfilter.mta.spamd.points import points, report, symbols
 from mailfilter.mta.spamd.tell import Feedback
-from mailfilter.mta.spamd.wire import Command, ProtocolError, Request
+from mailfilter.mta.spamd.wire import Command, ProtocolError, Request, points, report, symbols
 from mailfilter.mta.spool import BLOCK_BYTES, Spool
 from mailfilter.mta.tagging import is_shadow
 from mailfilter.service import Context, Service

@@ -3,12 +3,20 @@
 Each is a first line, header lines, an empty line and perhaps a message. A connection carries one of each.
 """
 
+import math
 import os
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from mailfilter.judge import Reason, Verdict, logit
 from mailfilter.lesson import Label
+from mailfilter.mail.printable import printable
+from mailfilter.mta.judging import Judged
+from mailfilter.spam.clues import Clue
+from mailfilter.status.reasons import reasons
+from mailfilter.status.wording import because
 
 MAX_REQUEST_HEADER = 64 * 1024
 MAX_MESSAGE = 256 * 1024 * 1024  # The most that spamc sends.
@@ -22,6 +30,8 @@ PONG = b"SPAMD/1.5 0 PONG\r\n"
 _OK = b"SPAMD/1.1 0 EX_OK\r\n"
 
 _FIRST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d\.\d)")
+STEP = 0.1  # Points have one decimal.
+FOR_REJECTION = 100.0
 
 
 class ProtocolError(Exception):
@@ -106,3 +116,28 @@ def told(header: str | None) -> bytes:
 def failure(text: str, status: int = os.EX_TEMPFAIL) -> bytes:
     """On this, spamc passes the message on as it was, and Exim defers it."""
     return f"SPAMD/1.0 {status} {text}\r\n".encode()
+
+
+def points(judged: Judged, spam_threshold: float, is_refused: bool) -> float:
+    """The log-odds, shifted to the threshold. Clients are often set to reject from 10 points, so spam stays under."""
+    margin = judged.judgement.log_odds - logit(spam_threshold)
+    if is_refused:
+        return FOR_REJECTION
+    if judged.tag.verdict is Verdict.SPAM:
+        return THRESHOLD + (THRESHOLD - STEP) * math.tanh(max(margin, 0) / 20)
+    return 0.0 if judged.judgement.reason.is_unscored else THRESHOLD + min(margin, -STEP)
+
+
+def symbols(judged: Judged) -> bytes:
+    words = [judged.tag.verdict, *([] if judged.tag.reason == Reason.SCORE else [judged.tag.reason])]
+    return ",".join(f"MAILFILTER_{word.upper().replace('-', '_')}" for word in words).encode()
+
+
+def report(judged: Judged, clues: Sequence[Clue]) -> bytes:
+    """In ASCII, as Exim puts it into a header."""
+    tag = judged.tag
+    lines = [f"mailfilter: score={tag.score:.4f} verdict={tag.verdict} reason={tag.reason}"]
+    is_judges_own = tag.reason == judged.judgement.reason
+    lines += map(printable, reasons(judged.judgement) if is_judges_own else [because(tag.reason)])
+    lines += [f"{weight:+6.1f} {printable(word)}" for word, weight in clues]
+    return "".join(f"{line}\n" for line in lines).encode("ascii", "backslashreplace")

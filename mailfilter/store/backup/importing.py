@@ -15,7 +15,7 @@ from xxhash import xxh3_128
 
 from mailfilter.errors import InputError, UsageError
 from mailfilter.store import Store, schema
-from mailfilter.store.backup.file_format import IMAP, LESSONS, End, Header, TableStart, carried_tables, pages, part_of
+from mailfilter.store.backup.exporting import IMAP, LESSONS, End, Header, TableStart, carried_tables, pages, part_of
 from mailfilter.store.database import Database, Row
 from mailfilter.store.layer_names import is_layer, model_in
 from mailfilter.store.lessons import Extent

@@ -8,7 +8,7 @@ import logging
 import os
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from mailfilter.store.sqlite.backups import Backups
 from mailfilter.store.sqlite.plain_database import Sqlite
 from mailfilter.store.sqlite.rebuilding import Gap, Rebuilding
 from mailfilter.store.sqlite.salvage import DamagedCopy
-from mailfilter.store.sqlite.set_aside import DRAFT, NOTE, notice_of
 from mailfilter.store.sqlite.soundness import examine
 
 CONTENTS = {
@@ -36,6 +35,7 @@ CONTENTS = {
     "maildir_files": "records of Maildir files",
     "votes": "records of what users share",
 }
+DRAFT, NOTE = "repairing", "what-was-lost.txt"
 
 logger = logging.getLogger(__name__)
 
@@ -91,3 +91,28 @@ def _described(gaps: dict[str, Gap]) -> str:
         "Restored from the last backup": [f"{what} ({gap.restored:,})" for what, gap in named if gap.restored],
     }
     return " ".join(f"{title}: {', '.join(each)}." for title, each in parts.items() if each) or "Nothing was lost."
+
+
+def repair_notices(state_dir: Path) -> list[str]:
+    return [notice_of(note.parent) for note in sorted(state_dir.glob(f"{SET_ASIDE}/{NOTE}"))]
+
+
+def notice_of(folder: Path) -> str:
+    old = folder / FILE_NAME
+    where = f"The old file is {old}" if old.exists() else "The old file has been erased"
+    return f"{(folder / NOTE).read_text()} {where}. `mailfilter repair --discard` removes it and this notice."
+
+
+def damaged_files(state_dir: Path) -> list[Path]:
+    return sorted(state_dir.glob(f"{SET_ASIDE}/{FILE_NAME}"))
+
+
+def discard_damaged_files(state_dir: Path, *, with_notices: bool) -> None:
+    """Inside `Backups.alone`."""
+    shutil.rmtree(state_dir / DRAFT, ignore_errors=True)
+    for path in list(state_dir.glob(f"{SET_ASIDE}/{FILE_NAME}*")):
+        path.unlink()
+    for note in list(state_dir.glob(f"{SET_ASIDE}/{NOTE}")) if with_notices else ():
+        note.unlink()
+        with suppress(OSError):  # The user has put something there.
+            note.parent.rmdir()

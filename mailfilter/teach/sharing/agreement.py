@@ -12,7 +12,7 @@ from mailfilter.lesson import Label, Origin
 from mailfilter.mail.extract import Extract
 from mailfilter.senders.likeness import NEAR_COPY, Sketches, shares_rare_wording, sketch_of, wording_of
 from mailfilter.spam.features import Slots
-from mailfilter.spam.model import SpamModel
+from mailfilter.spam.scoring import SpamModel
 from mailfilter.store.lessons.votes import State, Vote
 
 QUORUM = 3

@@ -14,12 +14,12 @@ from mailfilter.judge import is_trained
 from mailfilter.lesson import Label, Lesson, Origin
 from mailfilter.mail.sites import site_of_address
 from mailfilter.senders.likeness import wording_of
+from mailfilter.store.history.transit import TransitHistory
 from mailfilter.store.layer_names import layer_name, model_in, split_name
 from mailfilter.store.lessons import PackedLesson
 from mailfilter.store.lessons.queries import ham_and_spam
 from mailfilter.store.lessons.roster import Roster
 from mailfilter.store.lessons.votes import State, Vote, Votes
-from mailfilter.store.transit_history import TransitHistory
 from mailfilter.teach.sharing import agreement
 from mailfilter.tuning import on_judging_thread
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from mailfilter.config.section import Section
+from mailfilter.config.sections import Section
 
 Probability = Annotated[float, Meta(gt=0, lt=1)]
 
