@@ -13,7 +13,9 @@ from mailfilter.judge import Judgement, Policy, Verdict
 from mailfilter.lesson import Label
 from mailfilter.mail.extract import Extract
 from mailfilter.store import open_store
-from mailfilter.teach.door import maintain, teach
+from mailfilter.store.clock import DAY
+from mailfilter.store.lessons import IS_DOUBTED
+from mailfilter.teach.door import maintain, settle_doubts, teach
 from mailfilter.teach.user_actions import Act, UserAction
 from mailfilter.textbook import Classifier, Fisher, NaiveBayes
 
@@ -66,7 +68,12 @@ class Daemonlike:
         return [self._answer(judgement) for judgement in self._engine.judge_extracts(extracts)]
 
     def teach(self, actions: Sequence[UserAction]) -> None:
-        self._unmaintained += teach(self._engine, actions, "evaluate", DEFAULT_MODEL).news
+        learned = teach(self._engine, actions, "evaluate", DEFAULT_MODEL)
+        if any(origin.is_doubted for origin in learned.origins.values()):
+            # In life mistakes lie hours apart, and the audit would take a replay's for one slip.
+            self._engine.store.database.query(f"UPDATE lessons SET taught_at = taught_at - {DAY} WHERE {IS_DOUBTED}")
+            settle_doubts(self._engine, DEFAULT_MODEL)
+        self._unmaintained += learned.news
         if self._unmaintained >= MAINTAIN_AFTER:
             maintain(self._engine)
             self._unmaintained = 0
