@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_M_ARENA_MAX = -8  # From malloc.h.
+
 
 @contextmanager
 def importing() -> Iterator[None]:
@@ -38,19 +40,25 @@ def yield_to_parent() -> None:
     os.nice(3)
 
 
+def share_one_heap() -> None:
+    """Before the daemon starts its threads. glibc would keep a heap for each: 16% more memory for one account."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def release_free_memory() -> None:
     """After a model is loaded or saved, glibc would keep its megabytes: 11% more memory for 40 accounts."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
     import ctypes
 
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    if function := getattr(ctypes.CDLL(None), name, None):  # musl has neither.
+        function(*arguments)
 
 
 def on_judging_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """All accounts use their models on a few threads. Never call this inside a transaction.
-
-    glibc keeps a heap for each thread, which would take 77% more memory for 40 accounts.
-    """
+    """All accounts share a few threads, so that they do not all load a model at once. Not inside a transaction."""
     return _pool("judging", 2).submit(work, *args, **kwargs).result()
 
 

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
+import msgspec
+
 MAX_DISGUISED_WORDS = 10_000
 
 _UNSEEN = (
@@ -101,14 +103,25 @@ def _latin_twin(letter: str) -> str:
     """Or the letter itself, if no plain Latin one looks just like it."""
     if letter.isascii():
         return letter
-    from confusable_homoglyphs.confusables import confusables_data  # Unicode's table (UTS 39). It is slow to load.
-
-    for twin in [letter, *(each["c"] for each in confusables_data.get(letter, []))]:
+    for twin in [letter, *(each.c for each in _confusables().get(letter, []))]:
         if twin.isascii() and twin.isalpha():
             return "I" if twin == "l" and letter.isupper() else twin
         if len(twin) == 1 and (named := _IN_NAME.search(unicodedata.name(twin, ""))):
             return named[1].lower()
     return letter
+
+
+class _Twin(msgspec.Struct, gc=False):
+    c: str
+
+
+@cache
+def _confusables() -> dict[str, list[_Twin]]:
+    """Unicode's table (UTS 39). The package's own loader also keeps every letter's name, which takes 8 MB."""
+    from importlib.resources import files
+
+    table = files("confusable_homoglyphs").joinpath("confusables.json").read_bytes()
+    return msgspec.json.decode(table, type=dict[str, list[_Twin]])
 
 
 def _both_ends(text: str, limit: int, tidy: Callable[[str], str]) -> str:

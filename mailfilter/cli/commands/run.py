@@ -20,6 +20,7 @@ from mailfilter.service import Context
 from mailfilter.store.sqlite import is_marked
 from mailfilter.store.sqlite.repairing import repair
 from mailfilter.store.sqlite.soundness import require_soundness
+from mailfilter.tuning import share_one_heap
 
 REPAIR_SECONDS = 3600  # For which systemd is asked to wait.
 
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the daemon can reload, this must not end it.
+    share_one_heap()
     start_logging()
     sockets, notifier = passed_sockets(), Notifier()
     config, folder = read_config(args, required=True), state_dir(args)
