@@ -103,7 +103,7 @@ class Change(NamedTuple):
 
 
 def for_senders(changes: Iterable[Change]) -> list[Change]:
-    """The memory of senders and messages takes a doubted correction at its word.
+    """The changes as the memory of senders takes them, which believes a doubted correction.
 
     Good mail still counts as kept while its report is in doubt, or a slip would junk all that regular senders write.
     """
@@ -118,7 +118,7 @@ def for_senders(changes: Iterable[Change]) -> list[Change]:
 
 
 def for_mail_at_large(changes: Iterable[Change]) -> list[Change]:
-    """The words, the facts and the bar keep to the lesson that a doubted one replaced, if there was one."""
+    """The changes as the spam model takes them. For a doubted lesson it keeps the one before, if there was one."""
     return [
         _recast(each, *each.lesson.overruled) if each.lesson.overruled else each
         for each in changes

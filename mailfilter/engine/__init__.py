@@ -26,7 +26,7 @@ from mailfilter.tuning import on_judging_thread, on_learning_thread
 DEFAULT_MODEL = "default"
 VOCABULARY_LESSONS = 400
 SNAPSHOT_AFTER = 100  # Changes. Replaying this many costs about as much as loading a snapshot.
-FEW_CHANGES = 20  # More are followed on a thread for which no verdict waits.
+FEW_CHANGES = 20  # More than this are learned on a thread of their own, so that no verdict waits for them.
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Engine:
         *,
         raising: tuple[type[Exception], ...] = (),
     ) -> Judgement:
-        """Mail that cannot be judged is unsure, bar the errors in `raising`. Give `size` unless `message` is whole."""
+        """Mail is unsure after any error that is not in `raising`. Give `size` if `message` is only a part."""
         fallback = DEFAULT_MODEL if is_layer(model) else None
         return self.judge_for(message, [model], policy, size, raising=raising, fallback=fallback)[0]
 

@@ -1,4 +1,4 @@
-"""One message before one user's judge."""
+"""All that is known of one message and its sender, for one user."""
 
 from collections.abc import Collection, Sequence
 
@@ -51,6 +51,6 @@ class Case:
         return self.latest is not None and self.latest.is_spam
 
     def is_reached_by(self, correction: Correction) -> bool:
-        """A report of what may be a forgery does not reach better proven mail, nor a rescue what is less proven."""
+        """A report applies only to mail with no more proof than it had, and a rescue only to mail with no less."""
         theirs, ours = correction.proof(self.sender), self.sender.check.proof
         return theirs >= ours if correction.is_spam else theirs <= ours

@@ -1,6 +1,7 @@
 """What may overrule the sum: one ordered table, in which the first row that applies decides.
 
-Each row needs proof, or the user's own word. Whatever a stranger can type has only its weight in the sum.
+A row that keeps mail needs proof, or the user's own word. A row that junks mail needs the user's word, or a sender who
+poses as a firm that the user knows. Whatever else a stranger can type has only its weight in the sum.
 """
 
 from itertools import takewhile
@@ -88,7 +89,7 @@ def _is_copy(case: Case, report: Correction, likeness: float) -> bool:
             return False
     if is_known:
         return report.address == sender.address and _is_no_forgery_of(case, report)
-    # To have good mail's words is the point of posing.
+    # Posing mail has good mail's words on purpose, so it need not share rare ones with the report.
     if case.pose or (sender.address and report.address == sender.address):
         return True
     if report.site == sender.site and likeness < VERBATIM:  # Another customer of the same host.
@@ -133,7 +134,7 @@ def overruling(case: Case) -> Term | None:
 
 
 def _is_no_forgery_of(case: Case, report: Correction) -> bool:
-    """Where nothing is proven, a strange link may be all that set a forgery apart from this message."""
+    """False if the reported message may have been a forgery of this sender, as a link to another site suggests."""
     return case.sender.is_proven or report.linked_sites <= case.sender.linked_sites | {case.sender.site}
 
 

@@ -16,13 +16,13 @@ def _acquaintance(case: Case) -> Term | None:
     """One bounded term, so that a stranger gains nothing by typing more."""
     learned = case.experiences[0].acquaintance.weights
     if case.pose:
-        # To read like the firm's mail is the point of posing, so it starts as unsure at best.
+        # Such mail copies the firm's words on purpose, so good words make it no better than unsure.
         against = learned.posing if case.pose.site != case.sender.site else min(0, learned.posing)
         weight = max(0, CLEAR_OF_THRESHOLD - case.score.log_odds) + against
         return Term(Reason.BORROWED_NAME, weight, about=case.pose.site) if weight > 0 else None
     if case.is_reported:
         return None
-    if case.is_answer:  # Any post to a public list gives its id away.
+    if case.is_answer:  # Only a bounded term, since any post to a public list gives its id away.
         return Term(Reason.OWN_BOUNCE if case.sender.is_bounce else Reason.REPLY, -BOUNDED)
     if case.is_written_to:
         return Term(Reason.CORRESPONDENT, -BOUNDED)
@@ -32,7 +32,7 @@ def _acquaintance(case: Case) -> Term | None:
 
 
 def _template(case: Case) -> Term | None:
-    """The words take all that is new in a report for spam. For other mail of the same host, that is set aside."""
+    """A report also teaches its host's template as spam. For other mail of that host, this takes that back."""
     score, sender = case.score, case.sender
     if score.margin <= 0 or not (case.is_answer if sender.is_bounce else sender.is_proven):
         return None

@@ -95,7 +95,7 @@ def authenticate(results: str, sender: str, authserv_ids: Collection[str]) -> Au
 
 
 def _passes_dmarc(first: dict[str, _Result], own_site: str) -> bool:
-    """Asked when neither SPF nor DKIM vouches for the site. Beneath both of those, a pass must be a forgery."""
+    """For when SPF and DKIM both fail to vouch for the site. A pass in a header below both must be the sender's."""
     dmarc = first.get("dmarc")
     if not (dmarc and own_site and dmarc.outcome == "pass" and dmarc.site in (own_site, "")):
         return False

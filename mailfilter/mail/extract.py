@@ -20,7 +20,7 @@ MAX_LINK = 80
 MAX_UNSUBSCRIBE = 1500
 MAX_REPEATS = 20  # Of one field.
 FEW_LETTERS = 80
-POSTER = "[nothing but a picture that is a link]"  # Stands for its text. Traits alone weigh too little to learn it by.
+POSTER = "[nothing but a picture that is a link]"  # The text of such mail. A trait would weigh too little.
 COVER_NOTE = 600  # With a body of fewer letters, what the mail has to say is in its attachment.
 
 # The headers that we read, and how many characters of each.

@@ -37,7 +37,7 @@ class Provenance:
 
     @classmethod
     def as_claimed(cls, extract: Extract) -> "Provenance":
-        """For a lesson. A model knows no config, so it notes `check.server` too, for the judge to believe or not."""
+        """For a lesson, which believes any server. The judge later asks whether the config believes `check.server`."""
         server = server_of(extract.headers.get("authentication-results", ""))
         return cls(extract, [site_of(server)] if server else [])
 

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Listener(Service):
-    """It is never stuck by itself: all that it does runs on the event loop, which the daemon watches."""
+    """It needs no `is_stuck`: all its work runs on the event loop, which the daemon watches."""
 
     def __init__(self, context: Context, protocol: type[Server]) -> None:
         self.name = protocol.name

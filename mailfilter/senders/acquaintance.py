@@ -26,7 +26,7 @@ class Standing(StrEnum):
 
 
 class StandingWeights(NamedTuple):
-    """Log-likelihood ratios, over that of a new sender: the bar is set for those."""
+    """Log-likelihood ratios, relative to a new sender, since the bar is set for new senders."""
 
     kept: float
     posing: float
@@ -53,9 +53,9 @@ class Pose(NamedTuple):
 class Acquaintance:
     def __init__(self, state: dict[str, Any] | None = None) -> None:
         state = state or {}
-        self._counts: dict[int, int] = state.get("counts", {})  # Of small statements, by their hashes.
+        self._counts: dict[int, int] = state.get("counts", {})  # By the hash of a phrase such as "to ADDRESS".
         self._firms: dict[str, list[str]] = state.get("firms", {})  # Sites, by each near spelling of their label.
-        self._standings: list[dict[int, str]] = state.get("standings", [{}, {}])  # When each ham and spam was taught.
+        self._standings: list[dict[int, str]] = state.get("standings", [{}, {}])  # Of recent ham, and of recent spam.
         self._weights: StandingWeights | None = None  # Made when they are next needed.
 
     def state(self) -> dict[str, Any]:

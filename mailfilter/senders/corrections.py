@@ -46,7 +46,7 @@ class Correction(msgspec.Struct, array_like=True, frozen=True):
         return -self.taught_at, self.is_spam, self.key
 
     def proof(self, judged: Provenance) -> Proof:
-        """In the eyes of whoever judges that message."""
+        """Its proof, by the servers that are believed for the message now being judged."""
         return self.claimed_proof if is_ours(self.server, judged.authserv_ids) else Proof.NONE
 
 

@@ -20,10 +20,10 @@ from mailfilter.sorter.views import VIEWS, Bag, Floats, Indexes, Names, bag_of, 
 
 MAX_FOLDERS = 500  # Mail of further folders is learned as staying in the inbox.
 RECENT = 10_000  # Lessons whose weights can be taken back. Counts always can be.
-SETTLED = 500  # Later lessons, after which the oldest one leaves its weights when it goes.
+SETTLED = 500  # With more lessons than this, the oldest keeps its share of the weights when it ages out.
 MIN_LESSONS = 3  # In a folder, before anything is filed there.
 MIN_STAYING = 20  # Lessons of mail that is not to be filed, before a stranger's mail can be.
-MANY_FOLDERS = 10  # These show as well how varied mail is.
+MANY_FOLDERS = 10  # With so many folders, MIN_STAYING is not needed.
 RUN = 10  # Lessons in a row for one folder, past which it is taken to be taught all at once.
 
 _UNUSED = ""

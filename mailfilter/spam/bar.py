@@ -9,16 +9,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 AT_BAR = math.log(0.99 / 0.01)
-HARDEST = 4  # Good senders.
-EASIEST = -1.0  # Good mail that is all further from spam than this is merely all of one kind.
-FOLLOWING = 0.4  # How far the bar follows them. In full, a few wrong labels would lift it above most spam.
+HARDEST = 4  # The bar follows the mean margin of so many good senders, those that look most like spam.
+EASIEST = -1.0  # The least that this mean counts as. Below it, the good mail is probably all of one kind.
+FOLLOWING = 0.4  # The share of that mean in the bar. In full, a few wrong labels would lift it above most spam.
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
-GROWN_BAR = 0.54  # The more kinds of spam there are, the likelier that new good mail resembles one.
+GROWN_BAR = 0.54  # Added as the model grows: the more kinds of spam it knows, the more good mail resembles one.
 HALF_GROWN = 100  # Spam lessons.
 FACTS_SHARE = 0.185  # Margin for each unit of log-likelihood. The facts overlap, and in full would drown the words.
 FACTS_BOUND = 6.0  # In log-likelihood. A stranger can arrange nearly all of them.
-CAUTION, CAUTION_LESSONS = 6.5, 300
-GOOD_FACTS_CAUTION = 0.04
+CAUTION = 6.5  # Without it, strangers lose 28 times as much good mail in the first days.
+CAUTION_LESSONS = 300  # Of spam, after which about a third of the caution is left.
+GOOD_FACTS_CAUTION = 0.04  # Margin for each unit of log-likelihood beyond FACTS_BOUND.
 
 
 class Age(NamedTuple):

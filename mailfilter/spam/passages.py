@@ -1,6 +1,6 @@
-"""Good text around spam must not cancel it, hidden or not.
+"""Finds the worst passage of a text, since good text around spam must not cancel it, hidden or not.
 
-So the more the rest of a message speaks for spam, the more its text counts only by its worst passage. Most good mail is
+The more the rest of a message speaks for spam, the more its text counts only by its worst passage. Most good mail is
 spared the search. Learning is from the message as a whole.
 """
 

@@ -1,7 +1,7 @@
 """Is this spam? Its words and the facts about its sender add up to a margin, and a test on the lessons sets the bar.
 
-The test falls due at fixed places in the log, so every node gets the same result. It is run only when it is needed:
-the changes after the latest such place wait until then, and a bulk of lessons costs one test.
+The test falls due at fixed places in the log, so every machine gets the same result. It is put off until a score is
+asked for, so that many lessons cost one test. Until then, the changes after the latest such place wait unlearned.
 """
 
 import math
@@ -31,7 +31,7 @@ class Score:
     wording: Slots = field(compare=False)  # So that the search for near-copies need not hash the message again.
     facts: float = 0.0  # The margin of the facts about its sender.
     weighed_facts: dict[str, float] = field(default_factory=dict)
-    passage: str = ""  # Of its text, if that counted and not just the whole.
+    passage: str = ""  # The worst passage of its text, if that raised the margin.
 
     @property
     def margin(self) -> float:

@@ -23,7 +23,7 @@ NEUTRAL_PULL = 0.3  # Lets a correction act through a feature whose counts favou
 STEP = 5.0
 SLIP_MARGIN = -0.35  # A lesson further than this on the wrong side is more and more likely a mistake.
 SLIP_DECAY = 8.0
-DOUBTING_LESSONS = 40  # A model with fewer of either label is in no position to doubt a lesson.
+DOUBTING_LESSONS = 40  # With fewer of either label, the model gives less weight to its own opinion of a lesson.
 RARE = 0.005  # Of the lessons. Not 0, since words share their slots with others.
 
 _CELL = np.dtype([("ham", np.uint16), ("spam", np.uint16), ("correction", np.float32)])
@@ -64,7 +64,7 @@ class Weights:
             yield from _readings(found, _margins(cells, found.values, others))
 
     def margins_without(self, extracts: Sequence[Extract]) -> list[float]:
-        """As if those of them that were near misses had not been taught. The others changed little."""
+        """Their margins as if they had not been taught. Only near misses are taken out, as others change little."""
         steps = [(self._steps[each.key], features([each])) for each in extracts if each.key in self._steps]
         touched = np.concatenate([np.zeros(0, np.intp), *(found.slots for _, found in steps)])
         before = self._table.take(touched), self.lessons.copy()

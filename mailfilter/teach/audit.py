@@ -1,7 +1,7 @@
 """Finds the labels that the other lessons contradict.
 
-Each message is scored as if it had not been taught. Its label is in doubt if it then stands among the mail of the other
-label. Mail that was found is tested against itself, and corrections against the model in use.
+Each message is scored as if it had not been taught. Its label is in doubt if it then scores like the mail of the other
+label. A first start's messages are tested against each other, and corrections against the model in use.
 """
 
 import time
@@ -20,16 +20,17 @@ from mailfilter.store.lessons.queries import Taught, doubted_lessons
 from mailfilter.store.mailbox.messages import Messages
 from mailfilter.store.packing import unpack_extract
 
-FEW = 5  # Doubted corrections on one occasion. Every true rescue is one, so only more than this are asked about.
+FEW = 5  # More doubted corrections than this, on one occasion, raise a question. Even a true rescue is doubted.
 OCCASION_SECONDS = 3600
 TOGETHER_SECONDS = 10  # The parts of one drag are noticed within this time of each other.
-SLIPPED_SHARE = 1 / 3  # Of a batch. Of the spam that is truly missed, far less stands among ordinary good mail.
-AGREEING = 2  # Later occasions. By then it is the filter that errs.
-AGREED_MARGIN, RETRIED = 0.3, 100
+SLIPPED_SHARE = 1 / 3  # A batch is a slip if this much of it scores like the other label. Missed spam seldom does.
+AGREEING = 2  # A doubted correction is believed once the user has made others like it on so many later occasions.
+AGREED_MARGIN = 0.3  # It is also believed once the model leans its way by this much.
+RETRIED = 100  # Only so many of the latest are scored again for that.
 SAMPLED_HAM = 24  # To find where ordinary good mail ends.
 BACKGROUND = 200  # Found mail is tested among so many lessons of each label, if the log has them.
-# Half of the wrong labels lie beyond the other label's median, and hardly any right one does. That says how many there
-# are. To drop a right one costs little, while a few spam among the ham put the bar above most spam.
+# Half of the wrong labels score beyond the other label's median, and hardly any right one does. So twice that count
+# are wrong. We drop a few more: to lose a right label costs little, while a few wrong ones let most spam through.
 WRONG_FOR_EACH_BEYOND = 2.5
 
 _SIGN = {Label.HAM: -1, Label.SPAM: 1}
@@ -51,7 +52,7 @@ def contradicted(engine: Engine, model: str, found: Sequence[Lesson], unread: Co
     if len(wrong) > len(unopened) / 2:  # This user leaves spam unread, so the rest are likely spam too.
         wrong = set(unopened)
     opened = {key: ham[key] for key in suspects[Label.HAM] if key not in unread}
-    if len(opened_spam := _wrong(opened, list(spam.values()))) < len(opened):  # Or it is Junk that is mislabelled.
+    if len(opened_spam := _wrong(opened, list(spam.values()))) < len(opened):  # If all are, Junk is at fault.
         wrong |= opened_spam
     good = [-margin for key, margin in ham.items() if key not in wrong]
     return wrong | _wrong({key: -spam[key] for key in suspects[Label.SPAM]}, good)
@@ -69,7 +70,7 @@ def _held_out_margins(sides: Sequence[Sequence[Extract]]) -> list[dict[str, floa
 
 
 def _wrong(suspects: dict[str, float], others: Sequence[float]) -> set[str]:
-    """Both are margins towards the other label."""
+    """`others` is the mail of the other label. All margins are signed so that positive means that label."""
     if len(others) < MIN_SPAM:
         return set()
     middle, plain = median(others), _ordinary(others)
@@ -84,7 +85,7 @@ def _ordinary(others: Sequence[float]) -> float:
 
 
 def doubtful(engine: Engine, model: str, corrections: Sequence[Lesson]) -> set[str]:
-    """The keys of those that are to wait. All have one teacher and one label."""
+    """The keys of the corrections to doubt. All of them have the same teacher and label."""
     sample = engine.store.lessons.sample(model_in(model), Label.HAM, SAMPLED_HAM)
     if len(sample) < MIN_HAM:
         return set()
@@ -98,7 +99,7 @@ def doubtful(engine: Engine, model: str, corrections: Sequence[Lesson]) -> set[s
         if label is Label.SPAM and max(against.values()) > 0 and not is_slipping:
             line = _ordinary([-_margin(current.spam, unpack_extract(each.extract)) for each in sample])
     contrary = {key for key, margin in against.items() if margin > line}
-    if len(contrary) < SLIPPED_SHARE * len(against):  # The rest of the batch bears them out.
+    if len(contrary) < SLIPPED_SHARE * len(against):  # Most of the batch is plausible, so the user meant it.
         return set()
     return set(against) if len(contrary) > FEW else {key for key, margin in against.items() if margin > 0}
 

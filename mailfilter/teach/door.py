@@ -38,8 +38,8 @@ class Learned(NamedTuple):
 
 @contextmanager
 def teaching(engine: Engine, actions: Sequence[UserAction], teacher: str, model: str) -> Iterator[Learned]:
-    """A transaction, in which the caller notes what it has seen. After it, the lessons count for the next verdict."""
-    if not actions:  # As for all new mail, which must not wait for a layer's votes to be counted again.
+    """Log the lessons in a transaction, which the caller uses for its own records. They count once it ends."""
+    if not actions:  # The usual case for new mail, which must not wait for a recount of a layer's votes.
         with engine.store.transaction():
             yield Learned({}, 0)
         return
@@ -64,7 +64,7 @@ def _lessons_from(engine: Engine, actions: Sequence[UserAction], teacher: str, m
     """By key, before the audit."""
     standing = engine.store.lessons.find(model, [action.extract.key for action in actions])
     taught_as = {key: each.label for key, each in standing.items() if each.origin != Origin.DOUBTED_FOUND}
-    if is_layer(model):  # It learns no words, so an example tells only as a correction.
+    if is_layer(model):  # A layer has no model of words, so an example matters only if it is a correction.
         actions = as_judged(engine, actions, model)
     silent = [action for action in actions if action.is_silence and taught_as.get(action.extract.key) != action.label]
     unconfirmed = {
@@ -81,7 +81,7 @@ def _lessons_from(engine: Engine, actions: Sequence[UserAction], teacher: str, m
 
 
 def teach(engine: Engine, actions: Sequence[UserAction], teacher: str, model: str) -> Learned:
-    """For a transport that has nothing to note with them."""
+    """For a caller that has no records of its own to write."""
     with teaching(engine, actions, teacher, model) as learned:
         return learned
 
@@ -95,7 +95,7 @@ def record(engine: Engine, lessons: Iterable[Lesson | PackedLesson], model: str 
 
 @contextmanager
 def changing(engine: Engine, model: str, keys: Collection[str] | None = None) -> Iterator[None]:
-    """A transaction that changes lessons: with `keys`, only those. A layer's model then hears of it."""
+    """A transaction that changes the lessons with these `keys`, or any. A layer then passes them on to its model."""
     with engine.changing(model):
         yield
     if is_layer(model):
@@ -120,7 +120,7 @@ def settle_doubts(engine: Engine, model: str) -> None:
 
 
 def as_judged(engine: Engine, actions: Sequence[UserAction], model: str) -> list[UserAction]:
-    """Examples learn what the filter takes them for, which makes corrections of those that it has wrong."""
+    """Note on each example whether the filter now takes it for spam. One that it has wrong becomes a correction."""
     examples = [action for action in actions if action.act is Act.SORTED and action.was_spam is None]
     was_spam = {
         action.extract.key: judgement.verdict is Verdict.SPAM
@@ -142,7 +142,7 @@ def believe(engine: Engine, model: str, keys: Sequence[str]) -> None:
 
 
 def is_covered(teaching: Teaching, since: float) -> bool:
-    """Undoing a span of time spares the first start's lessons: nothing would teach them again."""
+    """Whether `undo --since` reaches it. The first start's lessons are spared, as nothing would teach them again."""
     return teaching.taught_at >= since and teaching.origin != Origin.FOUND
 
 
@@ -162,11 +162,12 @@ def take_back(engine: Engine, model: str, lessons: Sequence[Taught], since: floa
 
 
 def _confirms(action: UserAction, judgement: Judgement) -> bool:
-    """Silence is a lesson only if it confirms a leaning: people open spam, and delete good mail unread."""
+    """Whether the filter already leans to this label. People open spam, and delete good mail unread."""
     leans_to_spam = judgement.log_odds > 0 and not judgement.reason.is_unscored
     if action.label is Label.HAM:
         return not leans_to_spam
-    # Another filter's verdict is a leaning too. What looked good to us when it came is never offered as spam.
+    if action.act is Act.LEFT:  # Another filter junked it, and we saw nothing good in it when it came.
+        return True
     # A good newsletter may lean by one passage alone. Learned whole, it would taint all mail in its language.
-    is_thin = is_bulk(action.extract) and judgement.extract is not None and judgement.extract.passage
-    return action.act is Act.LEFT or (judgement.is_stranger and leans_to_spam and not is_thin)
+    is_by_passage = is_bulk(action.extract) and judgement.extract is not None and judgement.extract.passage
+    return judgement.is_stranger and leans_to_spam and not is_by_passage

@@ -18,7 +18,7 @@ ENOUGH_SPAM, BORROWED_SPAM = 50, 100
 
 
 def out_of_date_until(found: Sequence[UserAction], in_inbox: Container[str]) -> float:
-    """Old good mail and new spam would teach only to tell old from new. If hardly any is recent, it is left out."""
+    """The date before which good mail is left out, or 0. If nearly all is old, the model would only learn its age."""
     good = [action.extract for action in found if action.label is Label.HAM]
     spam_dates = [action.extract.dated for action in found if action.label is Label.SPAM]
     until = median(spam_dates or [0]) - OUT_OF_DATE_SECONDS

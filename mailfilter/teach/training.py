@@ -35,7 +35,7 @@ class Trained(NamedTuple):
 
 
 def train(engine: Engine, model: str, batches: Iterable[list[PackedLesson]]) -> Trained:
-    """Nothing is logged until all has been read, and then in one transaction: half of it could be one-sided."""
+    """All or nothing, since a part of the mail could have just one label."""
     read: Counter[str] = Counter()
     good: set[str] = set()
     spam: set[str] = set()

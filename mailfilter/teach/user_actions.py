@@ -10,7 +10,7 @@ from mailfilter.mail.extract import Extract
 class Act(Enum):
     MOVED = auto()  # The user dragged it, or pressed a button.
     SORTED = auto()  # The user handed it over as an example.
-    FOLLOWED_TAG = auto()  # It went to Junk with our own tag on it, so a rule may have sent it.
+    FOLLOWED_TAG = auto()  # It went to Junk with our own tag on it, so a Sieve rule may have moved it.
     FOUND = auto()  # It was there before us.
     FOUND_UNREAD = auto()  # The same, and nothing shows that the user wants it.
     LEFT = auto()  # Nobody has moved it for some days.

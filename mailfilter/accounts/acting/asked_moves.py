@@ -53,7 +53,7 @@ def take_requests(box: Mailbox, mover: Mover) -> bool:
 
 
 def _is_overtaken(box: Mailbox, request: MoveRequest, known: Known) -> bool:
-    """A sweep and an undo yield to the user's own move. What is to be undone may not have been done yet."""
+    """Whether the user has moved it since a sweep or an undo asked. An undo accepts either end of its move."""
     if request.stamp:
         return not is_sweepable(known)
     ends = {box.layout.target_named(name) or name for name in (request.source, request.target)}

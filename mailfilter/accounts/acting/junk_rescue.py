@@ -18,7 +18,7 @@ from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import JUNK, Awaits, Hand, Place
 from mailfilter.tuning import on_judging_thread
 
-# A model of five spam calls up to 80% of new spam ham, and would never learn better if that were to look good.
+# A model of five spam takes up to 80% of new spam for ham. If that were spared, it would never learn any better.
 YOUTH_MARGIN = 3.0  # In log-odds, with no spam lessons.
 GROWN_SPAM = 50  # Lessons, from which ham needs no margin.
 

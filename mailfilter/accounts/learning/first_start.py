@@ -143,7 +143,7 @@ class FirstStart:
         known = box.messages.by_stamp([glance.stamp for glance in glances])
         limit = HEADER_BYTES if role is Role.SENT else MESSAGE_BYTES
         glances = [each for each in reversed(glances) if DELETED not in each.flags]
-        # Where most mail is unread, that says nothing against it.
+        # If the user leaves most mail unread, unread mail may well be good.
         takes_unread = 2 * sum(not is_read(each.flags) for each in glances) > len(glances)
         unread: list[Known] = []
         chosen, cost = {}, 0
@@ -241,7 +241,7 @@ def _plan(box: Mailbox, *, again: bool = False) -> _Study | None:
 
 
 def _is_evidence(box: Mailbox, study: _Study, name: str, known: Known | None, is_sorted: bool) -> bool:
-    """Not what the filter put there, nor what has arrived since the first start and is still to prove that it stays."""
+    """False for mail that the filter put there, and for recent mail that has not yet stayed long enough."""
     if known is None or box.layout.roles[name] is Role.SENT:
         return True
     if known.folder != box.layout.label(name):

@@ -76,7 +76,7 @@ def meaning_of(known: Known | None, arrival: Arrival, earlier: Earlier) -> Meani
 
 def _of_junking(known: Known, arrival: Arrival) -> Meaning:
     if known.hand == Hand.RECOVERY and not is_read(arrival.flags) and arrival.at - known.met_at < REFLEX_SECONDS:
-        return Meaning.PLACED  # Whatever put it there the first time has insisted.
+        return Meaning.PLACED  # The other filter has junked it again.
     return Meaning.TAG_PUT if known.hand == Hand.TAG else Meaning.MOVED
 
 

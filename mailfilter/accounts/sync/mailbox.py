@@ -65,7 +65,7 @@ class Complaints:
 
     @property
     def stop_work(self) -> bool:
-        """Whether mail stays where it should not, or some of the user's moves go unseen."""
+        """Whether any of them keeps us from moving mail, or from seeing the user's moves."""
         return bool(self.unreadable or self._by_subject.keys() & {"moving", "tagging"})
 
     @property

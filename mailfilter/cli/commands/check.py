@@ -67,7 +67,7 @@ def run(args: Namespace) -> int:
     if args.quick:
         print(*map(printable, stopped or ["The daemon is running." if daemon == "running" else NOT_RUNNING]), sep="\n")
         return 1 if stopped or daemon != "running" else 0
-    # Without a daemon they may be what the user has just mended, so they are told but fail no check.
+    # With no daemon running, stoppages may be out of date. They are then shown, but fail no check.
     checks = [*_checks(args, config), *([("filtering", partial(_filtering, stopped, daemon))] if stopped else [])]
     losses = _losses(args, config)
     checks += [("losses", lambda: losses)] if losses else []
@@ -145,7 +145,7 @@ def _store(args: Namespace, config: Config) -> Iterator[str]:
 
 
 def _hindrances(args: Namespace, config: Config, daemon: DaemonState) -> tuple[list[str], list[str]]:
-    """What has stopped, and what needs lessons. Neither is news before the first start, nor if the store fails."""
+    """What has stopped, and what needs lessons. Both are empty before the first start, and if the store fails."""
     with suppress(MailfilterError), open_state(args, config) as store:
         if daemon != "unused" or store.health.all():
             status = read_status(store, config, daemon)

@@ -72,7 +72,7 @@ class Dialogue:
         return not (self._message.has_begun or self._message.size or self.ended) and self._reader.is_between_packets
 
     def feed(self, data: bytes) -> bytes:
-        """Returns the replies that are due, but for that to a last message. Raises packets.ProtocolError."""
+        """Returns the replies that are due, except one that waits for `answer`. Raises packets.ProtocolError."""
         replies = []
         for command, content in self._reader.feed(data):
             if self.ended:

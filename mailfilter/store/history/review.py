@@ -44,12 +44,12 @@ _IS_LEARNED_AS_SPAM = (
 
 
 class Mistake(NamedTuple):
-    origin: str  # Of the lesson that shows it. Spam that is "kept" there, though we let it through, was deleted unread.
+    origin: str  # Of the lesson that shows it. Here "kept" means spam that we let through, and that was deleted unread.
     account: str  # If the decision is not on record, whoever taught the lesson.
     at: float  # Of the decision, or else of the lesson.
     is_on_record: bool = False
     was_unsure: bool = False
-    score: float = 0  # Unless a rule decided, as it would under any threshold.
+    score: float = 0  # 0 if a rule decided, which no threshold would change.
 
 
 class Review:

@@ -65,7 +65,7 @@ _COLUMNS = ", ".join(PackedLesson._fields)
 
 
 def shuffled_batches(lessons: Iterable[PackedLesson]) -> Iterator[list[PackedLesson]]:
-    """In the order in which they are logged. Keys are hashes. The sorter needs its lessons in the order given."""
+    """Sorting by key shuffles a batch, since keys are hashes. Lessons for the sorter must keep their order."""
     rest = iter(lessons)
     while batch := list(islice(rest, BATCH)):
         keeps_order = len(batch) <= MIN_RUN or any(lesson.folder for lesson in batch)
@@ -114,7 +114,7 @@ class LessonLog:
         return [PackedLesson(*row) for row in rows]
 
     def sample(self, model: str, label: Label, count: int) -> list[PackedLesson]:
-        """A fair one, since keys are hashes."""
+        """The lowest keys make a fair sample, since keys are hashes."""
         sql = f"SELECT {_COLUMNS} {_LIVE} AND label || '' = ? AND NOT {IS_DOUBTED} ORDER BY key LIMIT ?"
         return [PackedLesson(*row) for row in self._database.query(sql, [model, label.value, count])]
 
@@ -305,6 +305,6 @@ def _successor(new: PackedLesson, label: str, origin: Origin, folder: str | None
         is_news = folder is None or may_overrule
     else:  # A repeated correction is a later one.
         is_news = is_answer or new_origin.is_correction or (origin.is_inferred and not new_origin.is_inferred)
-    # Filing a rescued message leaves it rescued, and the reverse.
+    # A rescued message stays rescued when it is filed, and keeps its folder when it is rescued again.
     kept = origin.believed if is_answer else origin if origin.is_correction else new_origin
     return new._replace(origin=kept.value, folder=new.folder or folder) if is_news else None

@@ -27,7 +27,7 @@ class Folder(msgspec.Struct, frozen=True):
     renumbered_to: int = 0  # Arrivals up to this UID come of a UIDVALIDITY change.
     studied: int = Studied.NOTHING
     is_target: int = 0
-    missed_to: int = 0  # Some mail up to this UID left before we saw it. In Junk: up to here, it may be such mail.
+    missed_to: int = 0  # Mail up to this UID may have left unseen, or in Junk may have come from such a place.
     first_name: str = ""  # If it was renamed: the name by which the config may know it.
 
 

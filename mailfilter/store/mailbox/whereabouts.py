@@ -45,7 +45,7 @@ def whereabouts_of(database: Database, account: str, keys: Collection[str]) -> d
             request = None
         if request and request.state in OPEN and not request.cause:
             request = request._replace(cause=trouble)
-        # Once a move is begun, the message belongs where it is not yet.
+        # While a move is open, our record already names its target.
         is_begun = request is not None and request.state in OPEN
         return Whereabouts(folder, belongs.get(key) == JUNK and not is_begun, request)
 

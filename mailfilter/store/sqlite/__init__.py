@@ -63,7 +63,7 @@ class StoreFile(Sqlite):
         return "" if os.access(self.path, os.W_OK) else f"{self.path} is read-only"
 
     def close(self) -> None:
-        """The last connection to close would write the log into the file, unless it is one that can only read."""
+        """SQLite writes its log into the file when the last writer closes. An open reader stops that, if damaged."""
         with ExitStack() as reading:
             if self._mark.exists():
                 with suppress(StoreError):

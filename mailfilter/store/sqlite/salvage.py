@@ -43,7 +43,7 @@ class DamagedCopy:
                 copy.query("PRAGMA wal_checkpoint")
 
     def trees(self) -> dict[int, list[int]]:
-        """The leaves under each topmost page of a table. One that should be a table's page and is not counts as one."""
+        """The leaves under each topmost page of a table. A garbled page counts as a leaf."""
         kinds, children = {}, {}
         for number in range(2, self.path.stat().st_size // self._page_bytes + 1):
             kinds[number] = (page := self._read(number))[0]

@@ -1,7 +1,7 @@
-"""What a shared model learns from its users: from one alone, three lessons a day at most. No I/O.
+"""The rules by which a shared model learns from its users. No I/O.
 
-A lesson that the model already leans to waits for a round, in which no user has a larger share than two others.
-A correction, whatever the model thinks, counts when three users make it on near-copies.
+A lesson that the model already leans to waits for a round, which takes no more from anyone than from the third most
+active user. A correction counts when three users make it on near-copies, whatever the model thinks.
 """
 
 import heapq
@@ -21,16 +21,16 @@ DAILY_SHARE = 3  # Of each label, where too few users are active to end a round 
 # In log-odds. Spam that is missed often scores a little below 0: without that, a site caught half as much.
 LEAN = {Label.SPAM: -3.0, Label.HAM: 0.0}
 RECORD, TOLERATED = 50, 0.25  # Of a user's latest lessons, the share that may contradict the model.
-SEASONED = 5  # Lessons in earlier rounds, before a user has a share without company.
+SEASONED = 5  # Lessons in earlier rounds, before a user gets the daily share even if nobody else is active.
 
 
 def is_offered(label: Label, origin: Origin, log_odds: float) -> bool:
-    """For a round. A new user's good mail may be unlike all that the model knows, and is needed for that reason."""
+    """Whether it may enter a round. A new user's good mail always may, as it can be unlike all that is known."""
     return (log_odds > LEAN[label]) == (label is Label.SPAM) or (label, origin) == (Label.HAM, Origin.FOUND)
 
 
 def least_share(waiting_since: Sequence[float], users: int, now: float) -> int:
-    """None of a round passes until half of the users, and three at least, have offered something, or for a day."""
+    """Each user's least share of the round. It is 0 until a day has passed, or half of the users have offered."""
     if any(now - since > ROUND_SECONDS for since in waiting_since):
         return DAILY_SHARE
     return int(len(waiting_since) >= max(QUORUM, users / 2))
@@ -51,12 +51,12 @@ def taken_in_round(offers: Sequence[Vote], least: int, seasoned: Container[str])
 
 
 def is_heard(latest: Sequence[Vote]) -> bool:
-    """Whoever often contradicts the model is likely to be wrong where it has doubts, too."""
+    """A user who often contradicts the model is likely to be wrong about doubtful mail too, and is left out."""
     return sum(vote.state == State.CONTRARY for vote in latest) <= max(1, TOLERATED * len(latest))
 
 
 def sketch_to_second(mail: Extract, shared: SpamModel) -> bytes:
-    """Never empty, since a correction of the very same message can always second it."""
+    """What another user's correction is compared with. Never empty: the same message always agrees."""
     return sketch if shares_rare_wording(sketch := sketch_of(mail), wording_of(mail), shared.weights) else bytes(4)
 
 
@@ -70,7 +70,7 @@ def seconding(correction: Vote, wording: Slots, others: Sequence[Vote]) -> list[
 
 
 def stands(vote: Vote, label: str, origin: str) -> bool:
-    """Whether it is still its lesson's vote. What the model has taken stays until the user is believed to differ."""
+    """Whether a vote still fits its lesson. One that the model has taken outlasts a doubted correction."""
     if vote.state == State.TAKEN and (vote.label == label or Origin(origin).is_doubted):
         return True
     return (vote.label, vote.origin) == (label, origin)

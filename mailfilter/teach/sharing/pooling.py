@@ -25,8 +25,8 @@ from mailfilter.tuning import on_judging_thread
 
 TEACHER = "users"
 SCORED_AT_ONCE = 256
-RECENT, SECONDED_AT_ONCE = 500, 100  # Corrections: those among which near-copies are looked for, and those that look.
-KEEPING_SECONDS = 3 * 86400  # Behind an MTA, keeping mail casts no vote. Having had a sender's mail so long does.
+SECONDED_AT_ONCE, RECENT = 100, 500  # At most so many new corrections are compared, each with so many earlier ones.
+KEEPING_SECONDS = 3 * 86400  # We do not see users behind an MTA read mail. Unreported for so long, it counts as kept.
 
 
 def share(engine: Engine, layer: str, keys: Collection[str] | None = None) -> None:
@@ -93,7 +93,7 @@ class Pool:
             yield from on_judging_thread(self._weigh, layer, [each.unpack() for each in packed], is_alone)
 
     def _is_alone(self, layer: str) -> bool:
-        """Whether the model has nobody else to protect: no other user, and nothing that another has taught."""
+        """Whether this is the only user that the model has, or has ever learned from."""
         return (
             self._users <= 1
             and self._votes.are_all_from(layer)
