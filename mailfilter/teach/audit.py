@@ -17,16 +17,12 @@ from mailfilter.spam.weights import Weights
 from mailfilter.store.database import Database
 from mailfilter.store.layer_names import model_in
 from mailfilter.store.lessons.queries import Taught, doubted_lessons
-from mailfilter.store.mailbox.messages import Messages
 from mailfilter.store.packing import unpack_extract
 
 FEW = 5  # More doubted corrections than this, on one occasion, raise a question. Even a true rescue is doubted.
 OCCASION_SECONDS = 3600
-TOGETHER_SECONDS = 10  # The parts of one drag are noticed within this time of each other.
 SLIPPED_SHARE = 1 / 3  # A batch is a slip if this much of it scores like the other label. Missed spam seldom does.
 AGREEING = 2  # A doubted correction is believed once the user has made others like it on so many later occasions.
-AGREED_MARGIN = 0.3  # It is also believed once the model leans its way by this much.
-RETRIED = 100  # Only so many of the latest are scored again for that.
 SAMPLED_HAM = 24  # To find where ordinary good mail ends.
 BACKGROUND = 200  # Found mail is tested among so many lessons of each label, if the log has them.
 # Half of the wrong labels score beyond the other label's median, and hardly any right one does. So twice that count
@@ -104,41 +100,15 @@ def doubtful(engine: Engine, model: str, corrections: Sequence[Lesson]) -> set[s
     return set(against) if len(contrary) > FEW else {key for key, margin in against.items() if margin > 0}
 
 
-def borne_out(engine: Engine, model: str) -> list[str]:
-    """The keys of the doubted corrections that have met agreement: the model's, or the user's on later occasions."""
-    doubted = [
-        each for each in doubted_lessons(engine.store.database, 0, model) if Origin(each.teaching.origin).is_correction
-    ]
+def borne_out(database: Database, model: str) -> list[str]:
+    """The keys of the doubted corrections that the user has followed with others of that label. A slip never counts."""
+    doubted = [each for each in doubted_lessons(database, 0, model) if Origin(each.teaching.origin).is_correction]
     keys = []
     for label in _SIGN:
-        small = [
-            some for some in occasions([each for each in doubted if each.teaching.label == label]) if len(some) <= FEW
-        ]
+        of_label = [each for each in doubted if each.teaching.label == label]
+        small = [some for some in occasions(of_label) if len(some) <= FEW]
         keys += [each.key for some in small[AGREEING:] for each in some]
-    if latest := [
-        each.unpack() for each in engine.store.lessons.find(model, [each.key for each in doubted[:RETRIED]]).values()
-    ]:
-        with engine.current(model) as current:
-            scored = zip(latest, current.spam.scores([each.extract for each in latest]), strict=True)
-            agrees = {each.extract.key: _SIGN[each.label] * score.margin > AGREED_MARGIN for each, score in scored}
-        for batch in batches(engine.store.database, doubted):  # Even a slip holds some mail that the model has wrong.
-            tried = [each.key for each in batch if each.key in agrees]
-            if sum(not agrees[key] for key in tried) >= SLIPPED_SHARE * len(tried):
-                agrees |= dict.fromkeys(tried, False)
-        keys += [key for key in agrees if agrees[key]]
     return keys
-
-
-def batches(database: Database, doubted: Sequence[Taught]) -> list[list[Taught]]:
-    """The corrections that one teacher made together, to one folder, where they are more than a few."""
-    alike: dict[tuple[str, ...], list[Taught]] = {}
-    for teacher in {each.teaching.teacher for each in doubted}:
-        own = [each for each in doubted if each.teaching.teacher == teacher]
-        known = Messages(database, teacher).by_key([each.key for each in own])
-        for each in own:
-            folder = known[each.key].folder if each.key in known else ""
-            alike.setdefault((teacher, each.teaching.origin, folder), []).append(each)
-    return [batch for some in alike.values() for batch in occasions(some, TOGETHER_SECONDS) if len(batch) > FEW]
 
 
 def occasions(lessons: Sequence[Taught], pause: float = OCCASION_SECONDS) -> list[list[Taught]]:

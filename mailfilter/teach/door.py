@@ -115,7 +115,7 @@ def maintain(engine: Engine, model: str = DEFAULT_MODEL) -> None:
 
 
 def settle_doubts(engine: Engine, model: str) -> None:
-    if agreed := borne_out(engine, model):
+    if agreed := borne_out(engine.store.database, model):
         believe(engine, model, agreed)
 
 

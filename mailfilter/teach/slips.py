@@ -11,14 +11,16 @@ from mailfilter.errors import UsageError
 from mailfilter.lesson import INBOX, Label, Origin
 from mailfilter.store import Store
 from mailfilter.store.clock import DAY
+from mailfilter.store.database import Database
 from mailfilter.store.history import SLIP, Action, Entry
 from mailfilter.store.lessons.queries import Taught, doubted_lessons
 from mailfilter.store.mailbox.intents import pack_entry
 from mailfilter.store.mailbox.messages import JUNK, Messages
 from mailfilter.store.mailbox.requests import MoveRequest, MoveRequests
-from mailfilter.teach.audit import FEW, batches, occasions
+from mailfilter.teach.audit import FEW, occasions
 from mailfilter.teach.door import believe, take_back
 
+TOGETHER_SECONDS = 10  # The parts of one drag are noticed within this time of each other.
 KINDS = {Origin.DOUBTED_REPORT: "reports", Origin.DOUBTED_RESCUE: "rescues", Origin.DOUBTED_FOUND: "unread"}
 
 
@@ -109,3 +111,15 @@ def _source_of(entries: Sequence[Entry]) -> str:
     )
     was_junk = last.verdict == Label.SPAM or any(each.action == Action.RESCUED for each in entries)
     return set_aside_in or (JUNK if was_junk else last.folder or INBOX)
+
+
+def batches(database: Database, doubted: Sequence[Taught]) -> list[list[Taught]]:
+    """The corrections that one teacher made together, to one folder, where they are more than a few."""
+    alike: dict[tuple[str, ...], list[Taught]] = {}
+    for teacher in {each.teaching.teacher for each in doubted}:
+        own = [each for each in doubted if each.teaching.teacher == teacher]
+        known = Messages(database, teacher).by_key([each.key for each in own])
+        for each in own:
+            folder = known[each.key].folder if each.key in known else ""
+            alike.setdefault((teacher, each.teaching.origin, folder), []).append(each)
+    return [batch for some in alike.values() for batch in occasions(some, TOGETHER_SECONDS) if len(batch) > FEW]
