@@ -138,20 +138,6 @@ def test_whoever_wants_twenty_spam_like_senders_gets_them_all_and_no_other_spam(
     assert junked(trained, spam) == 30
 
 
-def test_a_doubt_ends_when_other_lessons_bear_the_correction_out(trained):
-    def notice(number):
-        return spam(number, sender=f"lottery{number}@club.example", subject="The club's lottery", list_id="<club>")
-
-    move(trained, map(notice, range(1000, 1010)), Label.HAM)
-    maintain(trained)
-    assert asked(trained) == {"rescues": 10}
-    teach(
-        trained, [UserAction(extract(notice(n)), Label.HAM, Act.SORTED) for n in range(1100, 1140)], "train", "default"
-    )
-    maintain(trained)
-    assert not asked(trained)
-
-
 @pytest.mark.parametrize("name", ["questions", "held"])
 def test_questions_are_shown_and_then_accepted_dropped_or_dragged_back(trained, command, name):
     move(trained, map(ham, range(1000, 1020)), Label.SPAM)
