@@ -73,7 +73,8 @@ def prepare(database: Database, number: int = 0) -> None:
 def tables(number: int = 0) -> dict[str, Table]:
     """Of that format or the current one, as SQLite describes them. store_format is not among them."""
     with closing(Sqlite()) as scratch:
-        scratch.query("PRAGMA temp_store = MEMORY")  # The disk may be full.
+        for pragma in ("temp_store=MEMORY", "journal_mode=MEMORY"):  # The disk may be full.
+            scratch.query(f"PRAGMA {pragma}")
         create(scratch, number or current_format())
         names = scratch.query("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'store_format'")
         return {name: _described(scratch, name) for (name,) in names}
