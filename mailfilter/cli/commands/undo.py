@@ -62,8 +62,9 @@ def _put_back(context: Context, search: Search, account: str) -> None:
     moves = [
         move for move in store.history.standing(search, account, corrections.UNDOABLE) if move.account in configured
     ]
-    if search.key and not (store.history.search(Search(key=search.key)) or lessons_by_key(store.database, search.key)):
-        raise MailfilterError(f"no message has the key {search.key}: see `mailfilter history`")
+    key = search.key
+    if key and not (moves or lessons_by_key(store.database, key) or store.history.search(Search(key=key), limit=1)):
+        raise MailfilterError(f"no message has the key {key}: see `mailfilter history`")
     _check_key(search, moves, "that message has no move to undo; to take back what it taught, add --lessons")
     _show(moves[-SHOWN:], len(moves))
     if context.dry_run or not moves:
