@@ -5,9 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from mailfilter.errors import StoreError
-from mailfilter.store import (
-    migrations,
-)
+from mailfilter.store import migrations
 from mailfilter.store.database import Database, placeholders
 from mailfilter.store.sqlite.plain_database import Sqlite
 
