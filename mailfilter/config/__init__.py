@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 
 from mailfilter.config.account import Account, check_accounts
-from mailfilter.config.sections import Section, StoreSettings, WebSettings
-from mailfilter.config.transit import (
+from mailfilter.config.listeners import (
     ListenerSettings,
     LmtpSettings,
     MilterSettings,
@@ -16,6 +15,7 @@ from mailfilter.config.transit import (
     TransitSettings,
     check_listeners,
 )
+from mailfilter.config.sections import Section, StoreSettings, WebSettings
 from mailfilter.config.verdicts import FilterSettings, Rule
 from mailfilter.errors import ConfigError
 

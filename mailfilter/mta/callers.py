@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from os import geteuid
 from pathlib import Path
 
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 
 USUAL_MAIL_USERS = ("postfix", "vmail", "mail", "dovecot", "Debian-exim", "exim", "amavis", "debian-spamd", "smmsp")
 UNKNOWN = -1

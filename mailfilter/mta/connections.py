@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import ClassVar
 
-from mailfilter.config.transit import ListenerSettings
+from mailfilter.config.listeners import ListenerSettings
 from mailfilter.mta.checkpoint import Checkpoint
 from mailfilter.service import Context
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mailfilter.config import Config
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 from mailfilter.engine import DEFAULT_MODEL, Engine
 from mailfilter.engine.users import log_of_user
 from mailfilter.judge import Judgement, Verdict

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 from mailfilter.judge import Judgement, Reason, Verdict
 from mailfilter.mail.headers import Edit, Field, FieldFinder, edit_header
 from mailfilter.mail.printable import printable

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 from mailfilter.mail.extract import extract
 from mailfilter.mta import callers
 from mailfilter.mta.callers import UNKNOWN, uid_of_peer, why_refused

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from mailfilter.config import load_config
-from mailfilter.config.transit import SmtpSettings
+from mailfilter.config.listeners import SmtpSettings
 from mailfilter.errors import ConfigError, MailfilterError
 from mailfilter.mta.smtp import probe
 from mailfilter.mta.sockets import Clients

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 from mailfilter.judge import Judgement, Reason, Verdict
 from mailfilter.mail.extract import extract
 from mailfilter.mail.headers import edit_header

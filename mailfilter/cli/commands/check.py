@@ -22,7 +22,7 @@ from mailfilter.cli.server.service_access import out_of_reach
 from mailfilter.config import LISTENERS, Config
 from mailfilter.config.account import Account
 from mailfilter.config.address import parse_address
-from mailfilter.config.transit import RelaySettings, TransitSettings
+from mailfilter.config.listeners import RelaySettings, TransitSettings
 from mailfilter.daemon.lock import daemon_state, is_daemon_running
 from mailfilter.errors import MailfilterError, StoreError
 from mailfilter.lesson import INBOX

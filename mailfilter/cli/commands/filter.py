@@ -43,7 +43,7 @@ def _blocking(stream: TextIO | None, name: str) -> BinaryIO:
 def _tagged(received: bytes, args: Namespace) -> bytes:
     # Imported here, so that even a broken installation loses no mail.
     from mailfilter.cli.environment import open_engine, read_config
-    from mailfilter.config.transit import TransitSettings
+    from mailfilter.config.listeners import TransitSettings
     from mailfilter.judge import Judgement, Reason, Verdict
     from mailfilter.mail.headers import edit_header
     from mailfilter.mta.envelope import Envelope, split_preamble

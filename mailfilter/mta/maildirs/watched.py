@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from mailfilter.config.transit import TransitSettings
+from mailfilter.config.listeners import TransitSettings
 from mailfilter.mail.folder_roles import Role
 from mailfilter.mta.maildirs import disk
 from mailfilter.mta.maildirs.patterns import expand

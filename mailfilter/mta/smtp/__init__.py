@@ -5,7 +5,7 @@ import socket
 import ssl
 from typing import ClassVar
 
-from mailfilter.config.transit import RelaySettings
+from mailfilter.config.listeners import RelaySettings
 from mailfilter.errors import ConfigError, MailfilterError
 from mailfilter.mta.connections import Server
 from mailfilter.mta.listener import Listener

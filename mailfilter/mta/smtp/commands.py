@@ -16,7 +16,7 @@ from typing import cast
 from aiosmtpd.lmtp import LMTP
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
-from mailfilter.config.transit import RelaySettings
+from mailfilter.config.listeners import RelaySettings
 from mailfilter.mta.connections import IdleTimer, Session
 from mailfilter.mta.smtp.arguments import XFORWARD_ATTRIBUTES, Path, parse_xforward
 from mailfilter.mta.smtp.content import Unstuffer

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from mailfilter.config.address import Address, parse_address
-from mailfilter.config.transit import LmtpSettings, RelaySettings
+from mailfilter.config.listeners import LmtpSettings, RelaySettings
 from mailfilter.errors import ConfigError, remedy_for
 from mailfilter.mta.smtp.arguments import Path
 from mailfilter.mta.smtp.content import stuffed
