@@ -19,6 +19,7 @@ SHRINKAGE = 5  # Each label starts with this many imagined lessons, which have a
 _OLD_ENDINGS = ("com", "org", "net", "edu", "gov")
 _NAME_WORD = re.compile(r"\b(?!(?:the|and|for|com)\b)[^\W\d_]{3,}")
 _NO_LETTER = re.compile(r"[\W_]+")
+_SYMBOL = re.compile(r"[^\w\s.,'’&()@|:/-]|_")
 _DIGIT = re.compile(r"\d")
 _DOMAIN = re.compile(r"@([\w.-]+)")
 _SCANT = {"onlyimage": "it is little but a picture", "onlypdf": "it is little but a PDF", "fewwords": "it says little"}
@@ -75,7 +76,8 @@ def _of_name(name: str, address: str, site: str) -> tuple[str, ...]:
         mailbox = "its address only repeats its name"
     else:
         mailbox = "its address is neither its name nor a department's"
-    return match, mailbox
+    is_odd = name.islower() or name.isupper() or _SYMBOL.search(name)
+    return match, mailbox, "its name has symbols, or is all in one case" if is_odd else "its name is plainly written"
 
 
 def _label(site: str) -> str:
@@ -106,12 +108,16 @@ def _of_other_sites(sender: Provenance) -> list[str]:
             return "other domains only"
         return "its own domain only" if len(found) == 1 else "its own domain and others"
 
-    reply_to = mail.headers.get("reply-to", "").lower()
-    replies = "its sender" if sender.address in reply_to else where(map(site_of, _DOMAIN.findall(reply_to)))
+    def sites_in(field: str) -> Iterable[str]:
+        return map(site_of, _DOMAIN.findall(mail.headers.get(field, "")))
+
+    is_own_reply = sender.address in mail.headers.get("reply-to", "").lower()
     return [
         f"it links to {where(sender.linked_sites)}",
         f"it is signed by {where(map(site_of, _SIGNER.findall(mail.headers.get('dkim-signature', ''))))}",
-        f"its Reply-To names {replies}",
+        f"its Reply-To names {'its sender' if is_own_reply else where(sites_in('reply-to'))}",
+        f"its Return-Path names {where(sites_in('return-path'))}",
+        f"its Message-ID names {where(sites_in('message-id'))}",
     ]
 
 
@@ -124,8 +130,10 @@ def _of_form(mail: Extract) -> list[str]:
         leaving = "it has no unsubscribe field"
     else:
         leaving = f"it offers {'one-click' if 'list-unsubscribe-post' in mail.headers else 'plain'} unsubscribing"
+    is_named = "<" in mail.headers.get("to", "")[1:]
+    naming = "it knows its recipient's name" if is_named else "it gives no recipient's name"
     content = next((fact for trait, fact in _SCANT.items() if trait in mail.traits), "it has text to read")
-    return [thread, leaving, content]
+    return [thread, leaving, naming, content]
 
 
 def _of_claims(sender: Provenance) -> list[str]:
