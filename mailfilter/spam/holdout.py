@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from mailfilter.lesson import Change
+from mailfilter.lesson import Change, Label, Lesson
 from mailfilter.mail.extract import Extract
 from mailfilter.mail.sites import site_of_address
 from mailfilter.senders.facts import SHRINKAGE, facts_of, log_ratio
 from mailfilter.spam.bar import Age
 from mailfilter.spam.weights import Weights
 
-SIZES = {"ham": 300, "spam": 100}
+# Mail that was merely left alone is taught only if it looked good already, so it must not crowd out the rest.
+SIZES = {"ham": 250, "left alone": 50, "spam": 100}
 OLDEST_KEPT = 25  # Or a flood that is taken back would leave nothing to test on.
 
 
@@ -39,7 +40,7 @@ class Holdout:
     def apply(self, changes: Sequence[Change], near_misses: Container[int]) -> None:
         """Once there is enough good mail, only what was hard to tell is added."""
         for number, lesson, taken_back in changes:
-            name, mail = lesson.label.value, lesson.extract
+            name, mail = _group_of(lesson), lesson.extract
             group, site = self._groups[name], site_of_address(mail.sender) or mail.key
             if site in group:
                 if taken_back and group[site].key == mail.key:
@@ -51,7 +52,7 @@ class Holdout:
 
     def test(self, weights: Weights) -> SelfTest:
         age = Age(*weights.lessons)
-        sides = [[*self._groups[label].values()] for label in SIZES]
+        sides = [*(self._groups["left alone"] | self._groups["ham"]).values()], [*self._groups["spam"].values()]
         facts = [[facts_of(mail) for mail in side] for side in sides]
         ham, spam = (Counter(fact for some in side for fact in some) for side in facts)
         # Where nearly all good mail comes from a few sites, any stranger's facts would look like spam.
@@ -72,3 +73,9 @@ class Holdout:
         junked, caught = (sum(margin >= bar for margin in side) for side in (good, bad))
         fact_weights = {fact: weight(fact) for fact in sorted(ham | spam)}
         return SelfTest(bar, fact_weights, len(good), junked, len(bad), caught)
+
+
+def _group_of(lesson: Lesson) -> str:
+    if lesson.label is Label.SPAM:
+        return "spam"
+    return "left alone" if lesson.origin.is_silence else "ham"

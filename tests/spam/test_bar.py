@@ -67,6 +67,12 @@ def from_sites(make, label, numbers, origin=Origin.TRAINED):
     return [Change(n, Lesson(extract(make(n, sender=f"a@site{n}.example")), label, origin)) for n in numbers]
 
 
+def test_mail_that_was_merely_left_alone_cannot_crowd_out_the_hard_cases():
+    model = taught(HAM[:40] + [pushy_shop(number) for number in range(6)], SPAM[:25])
+    model.apply(from_sites(ham, Label.HAM, range(1000, 1300), Origin.KEPT))
+    assert model.self_test.ham == 7 + SIZES["left alone"]
+
+
 def test_a_flood_that_is_taken_back_leaves_spam_to_test_on():
     model = taught(HAM[:100], [])
     model.apply(from_sites(spam, Label.SPAM, range(200, 230)))
