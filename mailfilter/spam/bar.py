@@ -11,7 +11,8 @@ from typing import NamedTuple
 AT_BAR = math.log(0.99 / 0.01)
 HARDEST = 4  # The bar follows the mean margin of so many good senders, those that look most like spam.
 EASIEST = -1.0  # The least that this mean counts as. Below it, the good mail is probably all of one kind.
-FOLLOWING = 0.4  # The share of that mean in the bar. In full, a few wrong labels would lift it above most spam.
+MISLABELLED = 0.8  # The most that it counts as. Above it, those senders are probably spam that was taught as good.
+FOLLOWING = 0.4  # The share of that mean in the bar. It rests on few messages, so it is noisy.
 LOWEST = 0.2  # Mail that is like nothing known has a margin of 0, and that is no ground for junking it.
 GROWN_BAR = 0.54  # Added as the model grows: the more kinds of spam it knows, the more good mail resembles one.
 HALF_GROWN = 100  # Spam lessons.
@@ -53,7 +54,7 @@ class Age(NamedTuple):
 
     def bar(self, held_out_ham: Sequence[float]) -> float:
         """From the margins of good senders, each scored as a stranger and less its caution."""
-        hardest = max(EASIEST, fmean(sorted(held_out_ham)[-HARDEST:] or [0]))
+        hardest = min(MISLABELLED, max(EASIEST, fmean(sorted(held_out_ham)[-HARDEST:] or [0])))
         room = 100 / (self.ham + 30)  # The less good mail there is, the further beyond its hardest the next may lie.
         return max(LOWEST, FOLLOWING * hardest + room + GROWN_BAR * (1 - self.youth))
 

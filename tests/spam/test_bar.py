@@ -73,6 +73,11 @@ def test_mail_that_was_merely_left_alone_cannot_crowd_out_the_hard_cases():
     assert model.self_test.ham == 7 + SIZES["left alone"]
 
 
+def test_a_few_spam_that_are_taught_as_good_mail_lift_the_bar_only_a_little():
+    misplaced = [each.lesson.extract for each in from_sites(spam, Label.SPAM, range(200, 206))]
+    assert taught(HAM[:400], SPAM[:100]).self_test.bar < taught(HAM[:400] + misplaced, SPAM[:100]).self_test.bar < 1
+
+
 def test_a_flood_that_is_taken_back_leaves_spam_to_test_on():
     model = taught(HAM[:100], [])
     model.apply(from_sites(spam, Label.SPAM, range(200, 230)))
