@@ -117,7 +117,6 @@ def _of_other_sites(sender: Provenance) -> list[str]:
         f"it is signed by {where(map(site_of, _SIGNER.findall(mail.headers.get('dkim-signature', ''))))}",
         f"its Reply-To names {'its sender' if is_own_reply else where(sites_in('reply-to'))}",
         f"its Return-Path names {where(sites_in('return-path'))}",
-        f"its Message-ID names {where(sites_in('message-id'))}",
     ]
 
 
